@@ -1,0 +1,76 @@
+"""Rational Speech Act models as batched log-space array operations: predict, sweep and fit."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from rsa_jax.errors import (
+    DataError,
+    InputError,
+    ModelError,
+    ParameterError,
+    ResultWarning,
+    TooLargeError,
+    UndefinedError,
+)
+
+if TYPE_CHECKING:
+    from rsa_jax import agents, datasets, generics, generics_layers, likelihoods, logspace, plots, priors
+    from rsa_jax.inference.fitting import fit
+    from rsa_jax.inference.result import Fit
+    from rsa_jax.model import Evaluation, Model
+    from rsa_jax.models.generics import Generics
+    from rsa_jax.parameters import Mixture, Parameter, Probability
+    from rsa_jax.sweeps.running import sweep
+
+__all__ = [
+    "DataError",
+    "Evaluation",
+    "Fit",
+    "Generics",
+    "InputError",
+    "Mixture",
+    "Model",
+    "ModelError",
+    "Parameter",
+    "ParameterError",
+    "Probability",
+    "ResultWarning",
+    "TooLargeError",
+    "UndefinedError",
+    "agents",
+    "datasets",
+    "fit",
+    "generics",
+    "generics_layers",
+    "likelihoods",
+    "logspace",
+    "plots",
+    "priors",
+    "sweep",
+]
+
+# Imported when first used, so that `rsa-jax --help` does not wait for JAX.
+_HOMES = {
+    "Evaluation": "model",
+    "Fit": "inference.result",
+    "Generics": "models.generics",
+    "Mixture": "parameters",
+    "Model": "model",
+    "Parameter": "parameters",
+    "Probability": "parameters",
+    "fit": "inference.fitting",
+    "sweep": "sweeps.running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(f"rsa_jax.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in __all__:
+        return importlib.import_module(f"rsa_jax.{name}")
+    raise AttributeError(f"module 'rsa_jax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

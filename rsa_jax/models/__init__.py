@@ -1,0 +1,1 @@
+"""The models that meet the protocol in `rsa_jax.model`."""

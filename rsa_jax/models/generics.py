@@ -1,0 +1,99 @@
+"""Cushman & Hii's model of generics, as users hold it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import xarray as xr
+from jaxtyping import Array, Float
+from numpy.typing import ArrayLike
+
+from rsa_jax.model import Model
+from rsa_jax.models import generics_grid, generics_outputs
+from rsa_jax.parameters import Mixture, Parameter, Probability, in_use, merged
+from rsa_jax.sweeps.running import predict
+
+_PREDICTED = ("prior", "endorsement", "log_endorsement", "l1_prevalence", "l1_threshold", "l1_sig")
+
+
+def _parameters(bins: np.ndarray, sigs: tuple[str, ...]) -> tuple[Parameter, ...]:
+    two_beta = (
+        Probability(name="potential", default=0.9),
+        Parameter(name="mean_when_present", default=0.5, low=0, high=1),
+        Parameter(name="concentration", default=5, low=0, low_allowed=False, fit_bounds=(1e-3, 100), log_scale=True),
+    )
+    return (
+        *two_beta,
+        Mixture(
+            name="prior_weights",
+            default=None,
+            axis="prevalence",
+            labels=tuple(bins.tolist()),
+            rows="prior_row",
+            replaces=tuple(parameter.name for parameter in two_beta),
+        ),
+        Mixture(name="sig_weights", default=(1,) * len(sigs), axis="sig", labels=sigs, rows="weighting", late=True),
+        Parameter(name="alpha1", default=1, low=0, fit_bounds=(0, 10)),
+        Parameter(name="alpha2", default=1, low=0, fit_bounds=(0, 10), late=True),
+        Parameter(name="cost", default=0, fit_bounds=(-10, 10), free=False),
+    )
+
+
+class Generics(Model):
+    """The generics model with variable threshold priors, or *sigs*.
+
+    Args:
+        bins: Increasing prevalences in [0, 1], or a count of equal bins (default: 0.01, 0.11, ..., 0.91).
+        thresholds: The thresholds (default: the bins).
+        comparison: The generic is true where `prevalence >= threshold`, or `>`.
+        sigs: Named weights over the thresholds (default: the paper's three shapes, on this grid).
+    """
+
+    def __init__(
+        self,
+        bins: ArrayLike | int | None = None,
+        thresholds: ArrayLike | None = None,
+        comparison: str = ">=",
+        sigs: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        self.bins = generics_grid.check_bins(generics_grid.PAPER_BINS if bins is None else bins)
+        self.thresholds = self.bins if thresholds is None else generics_grid.check_thresholds(thresholds)
+        self.comparison = comparison
+        sigs = generics_grid.default_sigs(self.thresholds) if sigs is None else sigs
+        self.sigs = generics_grid.check_sigs(sigs, self.thresholds)
+        self.grid = generics_grid.tabulate(self.bins, self.thresholds, comparison, self.sigs)
+        super().__init__(
+            parameters=_parameters(self.bins, tuple(self.sigs)),
+            axes={
+                "utterance": np.array(["generic", "silence"]),
+                "prevalence": self.bins,
+                "threshold": self.thresholds,
+                "sig": np.array(list(self.sigs)),
+            },
+            outputs=generics_outputs.OUTPUTS,
+            kernel=jax.tree_util.Partial(generics_outputs.evaluate, self.grid),
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"<Generics: {len(self.bins)} bins from {self.bins[0]:g} to {self.bins[-1]:g}, "
+            f"{self.comparison} {len(self.thresholds)} thresholds, sigs {', '.join(self.sigs)}>"
+        )
+
+    def predict(
+        self, parameters: Mapping[str, Any] | None = None, *, outputs: str | Sequence[str] | None = None, **values: Any
+    ) -> xr.Dataset:
+        """The model at one configuration, in float64.
+
+        Args:
+            parameters: Values by name, as one mapping.
+            outputs: The variables to return (default: the prior, the endorsement and its log, and L1's marginals).
+            **values: `potential=0.9`, `mean_when_present=0.5` and `concentration=5`, or `prior_weights` over the
+                bins in their place; `sig_weights=[1, 1, 1]`, `alpha1=1`, `alpha2=1` and `cost=0`.
+
+        Raises:
+            UndefinedError: If the model has no answer. Single undefined bins are NaN, with a warning.
+        """
+        return predict(self, merged(parameters, values), _PREDICTED if outputs is None else outputs)

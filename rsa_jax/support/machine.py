@@ -1,0 +1,32 @@
+"""The cores and memory that this process may use."""
+
+import os
+from pathlib import Path
+
+import psutil
+
+# Jobs below this size skip the look-up, which would cost more than they do.
+SURELY_FREE = 2**26
+
+
+def cores() -> int:
+    """The cores that this process is allowed on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def free_memory() -> int:
+    """Bytes that can be taken without swapping, within a container's limit if there is one."""
+    free = psutil.virtual_memory().available
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.exists() and (text := limit.read_text().strip()).isdigit():
+        return min(free, int(text) - psutil.Process().memory_info().rss)
+    return free
+
+
+def in_units(size: float) -> str:
+    """A number of bytes as people say it."""
+    for unit in ("bytes", "kB", "MB", "GB", "TB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}" if size < 999 else f"{size:.0f} {unit}"
+        size /= 1000
+    return f"{size:,.0f} PB"

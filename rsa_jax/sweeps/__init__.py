@@ -1,0 +1,1 @@
+"""Evaluating a model at one configuration or over a grid of them."""
