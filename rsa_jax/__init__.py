@@ -14,13 +14,14 @@ from rsa_jax.errors import (
 )
 
 if TYPE_CHECKING:
-    from rsa_jax import agents, datasets, generics, generics_layers, likelihoods, logspace, plots, priors
+    from rsa_jax import agents, datasets, generics, generics_layers, likelihoods, logspace, masses, plots, priors
     from rsa_jax.inference.fitting import fit
     from rsa_jax.inference.result import Fit
     from rsa_jax.model import Evaluation, Model
     from rsa_jax.models.generics import Generics
     from rsa_jax.parameters import Mixture, Parameter, Probability
     from rsa_jax.sweeps.running import sweep
+    from rsa_jax.sweeps.saving import save
 
 __all__ = [
     "DataError",
@@ -44,8 +45,10 @@ __all__ = [
     "generics_layers",
     "likelihoods",
     "logspace",
+    "masses",
     "plots",
     "priors",
+    "save",
     "sweep",
 ]
 
@@ -59,6 +62,7 @@ _HOMES = {
     "Parameter": "parameters",
     "Probability": "parameters",
     "fit": "inference.fitting",
+    "save": "sweeps.saving",
     "sweep": "sweeps.running",
 }
 

@@ -1,5 +1,7 @@
 """Compiler settings, applied to single functions so that JAX's global state stays as the user left it."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -20,3 +22,9 @@ def compiler_options() -> dict[str, Any] | None:
         # The kernels are many short loops, and splitting each across threads costs more than it saves.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     }
+
+
+@functools.cache
+def compiled(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+    """`jax.jit(function)` with those options. Call it at the time of use, as asking for the platform starts JAX."""
+    return jax.jit(function, static_argnames=static, compiler_options=compiler_options())

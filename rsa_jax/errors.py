@@ -2,7 +2,15 @@
 
 from rsa_jax.support.errors import DataError, InputError
 
-__all__ = ["DataError", "InputError", "ModelError", "ParameterError", "ResultWarning", "TooLargeError", "UndefinedError"]
+__all__ = [
+    "DataError",
+    "InputError",
+    "ModelError",
+    "ParameterError",
+    "ResultWarning",
+    "TooLargeError",
+    "UndefinedError",
+]
 
 
 class ModelError(InputError):

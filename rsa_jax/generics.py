@@ -166,18 +166,18 @@ def plain_numbers_suffice(
     log_eps = math.log(limits.eps)
     # A sum above the floor has all its digits, whatever terms underflowed.
     log_floor = math.log(limits.tiny) + math.log(len(grid.bins)) - log_eps
-    log_rarest = -logspace.largest(-(used.mean_generic * used.silence[-1]).log())
+    log_rarest = jnp.minimum(used.mean_generic.log(), used.silence[-1].log()).min(0)
 
     # g is 0 only where it should be: its least possible term is a step, times a weight, times s where T is 1.
     log_least_term = logspace.finite(grid.log_steps).min() + logspace.finite(sig_weights.log).min()
     keeps_terms = jnp.minimum(log_least_term - alpha1 * jnp.maximum(cost, 0), log_rarest) > log_floor
     # Where T underflows, 1 − s is lost. It must be negligible beside h, which a small alpha1 can prevent.
     keeps_tail = (speaker.passing[-1].log() > log_floor) | (alpha1 * (log_floor + cost) < log_rarest + log_eps)
-    # Rounding grows with the sums' length and the logs' size; each speaker multiplies it by its alpha.
-    sums = 1 + len(grid.bins) / 200
-    gain = jnp.maximum(alpha2.max(), 1) * (sums * (1 + alpha1) + (1 + alpha1) * jnp.abs(cost) - log_rarest / 4)
+    # Rounding grows with the sums' length and the logs' size, and S2 multiplies it. The weights are measured.
+    log_sizes = alpha1 * (1 + jnp.abs(cost)) / 4 + jnp.abs(cost) - used.mean_generic.log().min(0) / 2
+    gain = jnp.maximum(alpha2.max(), 1) * (math.sqrt(len(grid.bins)) / 3 + log_sizes)
     return jnp.all(keeps_terms & keeps_tail & (gain < _MOST_GAIN[limits.bits]))
 
 
 # The gains at which float32 could be off by about 1e-5, and float64 by 1e-10.
-_MOST_GAIN = {32: 150.0, 64: 1e6}
+_MOST_GAIN = {32: 200.0, 64: 1e6}

@@ -94,12 +94,12 @@ class Weights(NamedTuple):
     at_zero: Float[Array, "component *batch"] | None = None
 
     @classmethod
-    def of(cls, weights: Float[ArrayLike, "component *batch"]) -> "Weights":
-        """Normalise plain weights, keeping the one-sided derivative of those that are 0."""
+    def of(cls, weights: Float[ArrayLike, "component *batch"], through_zero: bool = True) -> "Weights":
+        """Normalise plain weights. `through_zero` keeps the one-sided derivative of those that are 0, at a cost."""
         weights = 1.0 * jnp.asarray(weights)
         mass = scans.total(weights)
         shares = weights / jnp.where(mass == 0, 1.0, mass)
-        return cls(log(shares), jnp.where(shares == 0, shares, 0.0))
+        return cls(log(shares), jnp.where(shares == 0, shares, 0.0) if through_zero else None)
 
     def for_each(self) -> "Weights":
         """The same weights with a new axis after the components, to mix whole vectors."""

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from rsa_jax.errors import ParameterError
-from rsa_jax.parameters import Parameter
+from rsa_jax.errors import ModelError, ParameterError
+from rsa_jax.parameters import Parameter, in_use
 from rsa_jax.support.errors import listing, suggestion
 
 
@@ -58,6 +59,23 @@ class Model:
     outputs: Mapping[str, tuple[str, ...]]
     kernel: jax.tree_util.Partial
 
+    def apply(self, output: str | None = None, /, **values: Any) -> Float[Array, "*own"]:
+        """One output at one configuration, as a pure function for `jit`, `vmap`, `grad` and NumPyro.
+
+        Values are numbers or arrays in order, and only their shapes are checked. The result is exact in JAX's current
+        float type, and NaN where undefined.
+        """
+        (output,) = self.check_outputs(output)
+        given = {}
+        for name, parameter in in_use(self.parameters, values).items():
+            value = jnp.asarray(values.get(name, parameter.default), dtype=float)
+            if value.shape != parameter.shape:
+                raise ParameterError(
+                    f"{name} has shape {value.shape}, not {parameter.shape}. Use jax.vmap for a batch."
+                )
+            given[name] = parameter.from_traced(value)
+        return self.kernel(given, (output,), None).outputs[output]
+
     def output_shape(self, name: str) -> tuple[int, ...]:
         """The shape of an output at one configuration."""
         return tuple(len(self.axes[axis]) for axis in self.outputs[name])
@@ -73,3 +91,9 @@ class Model:
                     f"The model has no output {name!r}.{suggestion(name, self.outputs)} It has {listing(self.outputs)}."
                 )
         return tuple(dict.fromkeys(names))
+
+
+def check_model(model: object) -> None:
+    """Refuse what is not a model, such as the class in place of an instance."""
+    if not isinstance(model, Model):
+        raise ModelError(f"The first argument must be a model, such as rsa_jax.Generics(); got {model!r:.80}.")

@@ -98,8 +98,8 @@ class Parameter:
         """Checked values in the kernel's form, worked out in float64 on the host."""
         return values
 
-    def from_traced(self, values: Float[Array, "*own_then_batch"]) -> Any:
-        """The same form from JAX values, differentiably."""
+    def from_traced(self, values: Float[Array, "*own_then_batch"], through_zero: bool = True) -> Any:
+        """The same form from JAX values, differentiably. `through_zero` is as in `Weights.of`."""
         return values
 
     def labelled(self, value: Float[np.ndarray, "*own"]) -> Any:
@@ -118,8 +118,8 @@ class Probability(Parameter):
         with np.errstate(divide="ignore"):
             return Weights(np.log([values, 1 - values]))  # type: ignore[arg-type]
 
-    def from_traced(self, values: Float[Array, "*batch"]) -> Weights:
-        return Weights.of(jnp.stack([values, 1 - values]))
+    def from_traced(self, values: Float[Array, "*batch"], through_zero: bool = True) -> Weights:
+        return Weights.of(jnp.stack([values, 1 - values]), through_zero)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -190,8 +190,8 @@ class Mixture(Parameter):
     def from_host(self, values: Float[np.ndarray, "label *batch"]) -> Weights:
         return Weights(log_shares(values))  # type: ignore[arg-type]
 
-    def from_traced(self, values: Float[Array, "label *batch"]) -> Weights:
-        return Weights.of(values)
+    def from_traced(self, values: Float[Array, "label *batch"], through_zero: bool = True) -> Weights:
+        return Weights.of(values, through_zero)
 
     def labelled(self, value: Float[np.ndarray, " label"]) -> dict[Any, float]:
         return dict(zip(self.labels, value.tolist(), strict=True))

@@ -7,7 +7,6 @@ step of a scan is a launch, so whole-array operations win.
 import functools
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float

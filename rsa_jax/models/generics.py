@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import xarray as xr
-from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 from rsa_jax.model import Model
 from rsa_jax.models import generics_grid, generics_outputs
-from rsa_jax.parameters import Mixture, Parameter, Probability, in_use, merged
+from rsa_jax.parameters import Mixture, Parameter, Probability, merged
 from rsa_jax.sweeps.running import predict
 
 _PREDICTED = ("prior", "endorsement", "log_endorsement", "l1_prevalence", "l1_threshold", "l1_sig")

@@ -48,7 +48,9 @@ def check_thresholds(thresholds: Any) -> Float[np.ndarray, " threshold"]:
     values = _flat(Probability(name="thresholds", default=None), thresholds)
     distinct, counts = np.unique(values, return_counts=True)
     if counts.max() > 1:
-        raise ModelError(f"thresholds has {distinct[counts.argmax()]:g} twice. List it once, and weight it in the sigs.")
+        raise ModelError(
+            f"thresholds has {distinct[counts.argmax()]:g} twice. List it once, and weight it in the sigs."
+        )
     return values
 
 
@@ -66,7 +68,9 @@ def check_sigs(sigs: Any, thresholds: Float[np.ndarray, " threshold"]) -> dict[s
     labels = tuple(thresholds.tolist())
     checked = {}
     for name, weights in sigs.items():
-        checked[name] = _flat(Mixture(name=f"The sig {name!r}", default=None, axis="threshold", labels=labels, rows=""), weights)
+        checked[name] = _flat(
+            Mixture(name=f"The sig {name!r}", default=None, axis="threshold", labels=labels, rows=""), weights
+        )
         if not checked[name].any():
             raise ModelError(f"The sig {name!r} is 0 at every threshold. Give at least one a positive weight.")
     return checked

@@ -106,7 +106,9 @@ class _Configuration:
         if self.kind is LogMass:
             return None
         alphas = self.alpha1, self.alpha2
-        suffice = generics.plain_numbers_suffice(self.grid, self.speaker, self.usage, self.sig_weights, alphas, self.cost)
+        suffice = generics.plain_numbers_suffice(
+            self.grid, self.speaker, self.usage, self.sig_weights, alphas, self.cost
+        )
         return suffice & ~self._lacks_sigs().any()
 
     def _lacks_sigs(self) -> Bool[Array, "*#batch"]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 
 # Jobs below this size skip the look-up, which would cost more than they do.
-SURELY_FREE = 2**26
+_SURELY_FREE = 2**26
 
 
 def cores() -> int:
@@ -21,6 +21,11 @@ def free_memory() -> int:
     if limit.exists() and (text := limit.read_text().strip()).isdigit():
         return min(free, int(text) - psutil.Process().memory_info().rss)
     return free
+
+
+def too_little_memory(needed: int) -> str | None:
+    """How much memory is free, in words, if that is less than these bytes."""
+    return in_units(free) if needed > _SURELY_FREE and needed > (free := free_memory()) else None
 
 
 def in_units(size: float) -> str:

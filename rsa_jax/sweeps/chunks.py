@@ -19,7 +19,6 @@ from rsa_jax.sweeps import layout
 from rsa_jax.sweeps.layout import Chunk, Layout
 from rsa_jax.sweeps.space import Setting, Space
 
-
 # Converting values before they are repeated across the grid saves time; past this many it would cost memory.
 _CONVERT_WHOLE = 2**20
 

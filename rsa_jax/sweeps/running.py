@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import DTypeLike
 
 from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
-from rsa_jax.model import Cause, Model
+from rsa_jax.model import Cause, Model, check_model
 from rsa_jax.parameters import merged
 from rsa_jax.support import machine, threads
 from rsa_jax.sweeps.chunks import Plan
@@ -45,8 +45,11 @@ def sweep(
         progress: Called with the configurations done and their total, after each chunk.
         **values: Values by name. The rest take their defaults.
     """
+    check_model(model)
     space = grid(model, merged(parameters, values))
-    result, causes = _run(model, space, model.check_outputs(outputs), _float_type(dtype), shortcut=True, progress=progress)
+    result, causes = _run(
+        model, space, model.check_outputs(outputs), _float_type(dtype), shortcut=True, progress=progress
+    )
     if causes:
         reasons = "; ".join(f"at {count:,} {cause.reason}" for cause, count in causes.items())
         count = causes.total() if len(causes) == 1 else _count_undefined(result, space)
@@ -92,11 +95,11 @@ def check_memory(model: Model, sizes: Mapping[Any, int], outputs: Sequence[str],
     """Refuse a sweep whose result would not fit in the memory that is free now."""
     count = math.prod(sizes.values())
     needed = count * sum(math.prod(model.output_shape(name)) for name in outputs) * dtype.itemsize
-    if needed > machine.SURELY_FREE and needed > (free := machine.free_memory()):
+    if free := machine.too_little_memory(needed):
         shape = " × ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one point"
         raise TooLargeError(
             f"This sweep has {count:,} configurations ({shape}), and its result needs {machine.in_units(needed)}, but "
-            f"{machine.in_units(free)} of memory is free. Use fewer values or outputs, or sweep a part at a time."
+            f"{free} of memory is free. Use fewer values or outputs, or sweep a part at a time."
         )
 
 

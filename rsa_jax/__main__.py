@@ -1,0 +1,3 @@
+from rsa_jax.cli import main
+
+main()

@@ -1,0 +1,124 @@
+"""Options that several commands share, and the reading of their text."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rsa_jax as rsa
+from rsa_jax.errors import ParameterError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+MOST_IN_A_RANGE = 10**8
+
+
+def _option(text: str, metavar: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, show_default=False)
+
+
+Bins = Annotated[str | None, _option("A count of equal bins, or their prevalences. [default: 0.01:0.91:10]", "N|LIST")]
+Thresholds = Annotated[str | None, _option("The thresholds. [default: the bins]", "LIST")]
+Comparison = Annotated[str, _option("How a prevalence passes a threshold: '>=' or '>'. [default: >=]", "OP")]
+Sigs = Annotated[
+    list[str] | None,
+    _option("A sig and its weight at each threshold; repeat for more. [default: the paper's]", "NAME=LIST", "--sig"),
+]
+Potential = Annotated[str | None, _option("The chance that a kind can have the property. [default: 0.9]", "X")]
+Mean = Annotated[str | None, _option("The mean prevalence in kinds that can. [default: 0.5]", "X")]
+Concentration = Annotated[str | None, _option("How closely they keep to that mean. [default: 5]", "X")]
+PriorWeights = Annotated[list[str] | None, _option("A weight for each bin, in place of the three above.", "LIST")]
+SigWeights = Annotated[list[str] | None, _option("A weight for each sig, in order. [default: 1,1,1]", "LIST")]
+Alpha1 = Annotated[str | None, _option("S1's rationality. [default: 1]", "X")]
+Alpha2 = Annotated[str | None, _option("S2's rationality. [default: 1]", "X")]
+Cost = Annotated[str | None, _option("What the generic costs beside silence. [default: 0]", "X")]
+Outputs = Annotated[
+    str | None,
+    _option(
+        "The variables to give, from: endorsement, log_endorsement, log_odds, prior, log_prior, l1_prevalence, "
+        "l1_threshold, l1_sig, l0, s1, l1.",
+        "NAMES",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output, in place of tables.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
+
+
+def numbers(option: str, text: str) -> Any:
+    """A number, a list `a,b,c`, or a range `start:stop:count` with both ends included."""
+    import numpy as np
+
+    try:
+        if ":" not in text:
+            values = [float(part) for part in text.split(",")]
+            return values if "," in text else values[0]
+        start, stop, count = text.split(":")
+        ends, length = (float(start), float(stop)), float(count)
+    except ValueError:
+        raise ParameterError(
+            f"Cannot read {text!r} for {option}. Write a number, a list like 1,2,5 or a range like 0:1:11."
+        ) from None
+    if not (1 <= length <= MOST_IN_A_RANGE and length.is_integer() and np.isfinite(ends).all()):
+        raise ParameterError(
+            f"{option} has the range {text}. Write start:stop:count, with a count of 1 to {MOST_IN_A_RANGE:,} values."
+        )
+    values = np.linspace(*ends, int(length))
+    # Points that are short decimals but for rounding become those decimals, as if they had been typed.
+    rounded = values.round(12)
+    return np.where(np.abs(rounded - values) <= 1e-15 * np.abs(values), rounded, values)
+
+
+def number_list(option: str, text: str) -> list[float]:
+    """As `numbers`, where a single number is a list of one."""
+    values = numbers(option, text)
+    return [values] if isinstance(values, float) else list(values)
+
+
+def pairs(option: str, texts: list[str] | None, example: str) -> dict[str, str]:
+    """Repeated `name=value` options."""
+    found: dict[str, str] = {}
+    for text in texts or []:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value):
+            raise ParameterError(f"Cannot read {text!r} for {option}. Write it like {option} {example}.")
+        if name in found:
+            raise ParameterError(f"{option} names {name} twice. Give it once.")
+        found[name] = value
+    return found
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip().replace("-", "_") for name in text.split(",")]
+
+
+def model(bins: str | None, thresholds: str | None, comparison: str, sigs: list[str] | None) -> "rsa.Generics":
+    weights = {name: number_list("--sig", text) for name, text in pairs("--sig", sigs, "low=3,2,1").items()}
+    return rsa.Generics(
+        bins=None if bins is None else int(bins) if bins.isdecimal() else number_list("--bins", bins),
+        thresholds=None if thresholds is None else number_list("--thresholds", thresholds),
+        comparison=comparison,
+        sigs=weights or None,
+    )
+
+
+def parameter_values(generics: "rsa.Generics", given: Mapping[str, Any]) -> dict[str, Any]:
+    """The model's parameters among a command's options, in the order typed. Repeated weights become rows."""
+    known = {parameter.name: parameter for parameter in generics.parameters}
+    values = {}
+    for name, text in given.items():
+        option = f"--{name.replace('_', '-')}"
+        if name not in known or text in (None, (), []):
+            continue
+        if known[name].shape:
+            rows = [number_list(option, row) for each in text for row in each.split(";")]
+            values[name] = rows if len(rows) > 1 else rows[0]
+        else:
+            values[name] = numbers(option, text)
+    return values
+
+
+def by_name(result: "xr.Dataset") -> dict[str, Any]:
+    """A result's variables and coordinates as nested lists, with the `dims` of each variable."""
+    values = {str(name): variable.values.tolist() for name, variable in result.variables.items()}
+    return values | result.attrs | {"dims": {name: variable.dims for name, variable in result.data_vars.items()}}

@@ -1,0 +1,157 @@
+"""L-BFGS for a batch of starts, each at its own pace.
+
+optax supplies the directions. Its line searches are loops, which under `vmap` hold every start until the slowest
+has found its step. Here a *tick* is one evaluation of the whole batch, after which each start either accepts its
+trial point or bisects its step (the weak Wolfe search of Lewis and Overton), so no evaluation is spent waiting.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, Int
+
+from rsa_jax.compiling import compiled
+from rsa_jax.inference.problem import Problem
+
+_DIRECTIONS = optax.scale_by_lbfgs(memory_size=12)
+_ENOUGH_DECREASE = 1e-4
+_ENOUGH_FLATTENING = 0.9
+_MOST_TRIALS = 25
+_TICKS_A_ROUND = 40
+
+
+class Ties(NamedTuple):
+    """A nested model, as data: each angle follows its `leader`, or stays at `held` where that is not NaN."""
+
+    leader: Int[Any, " angle"]
+    held: Float[Any, " angle"]
+
+    def apply(self, angles: Float[Any, "start angle"], xp: Any = np) -> Float[Any, "start angle"]:
+        return xp.where(xp.isnan(self.held), angles[:, self.leader], self.held)
+
+
+class Walker(NamedTuple):
+    """One start's best point so far, and its search along `direction` for the next."""
+
+    angles: Float[Array, " angle"]
+    loss: Float[Array, ""]
+    gradient: Float[Array, " angle"]
+    direction: Float[Array, " angle"]
+    step: Float[Array, ""]
+    too_short: Float[Array, ""]
+    too_long: Float[Array, ""]
+    trials: Int[Array, ""]
+    done: Bool[Array, ""]
+    memory: Any
+
+
+def _choose(first: Bool[Array, ""], one: Walker, other: Walker) -> Walker:
+    return jax.tree.map(functools.partial(jnp.where, first), one, other)
+
+
+def _tick(walker: Walker, loss: Array, gradient: Array, flat: Array) -> Walker:
+    """Take in the loss and gradient at the trial point."""
+    slope = walker.gradient @ walker.direction
+    is_first = jnp.isinf(walker.loss)
+    usable = jnp.isfinite(loss) & jnp.isfinite(gradient).all()
+    decreases = usable & (loss < walker.loss + _ENOUGH_DECREASE * walker.step * slope)
+    flattens = gradient @ walker.direction >= _ENOUGH_FLATTENING * slope
+
+    angles = walker.angles + walker.step * walker.direction
+    uphill, memory = _DIRECTIONS.update(gradient, walker.memory, angles)
+    zero, never = jnp.zeros(()), jnp.full((), jnp.inf)
+    arrived = jnp.abs(gradient).max() <= flat
+    moved = Walker(angles, loss, gradient, -uphill, zero + 1, zero, never, 0 * walker.trials, arrived, memory)
+
+    too_short = jnp.where(decreases, walker.step, walker.too_short)
+    too_long = jnp.where(decreases, walker.too_long, walker.step)
+    # Overshooting is usually by far, so until some step has worked it shrinks faster than by halves.
+    shorter = jnp.where(too_short == 0, too_long / 4, (too_short + too_long) / 2)
+    searching = walker._replace(
+        step=jnp.where(jnp.isinf(too_long), 3 * too_short, shorter),
+        too_short=too_short,
+        too_long=too_long,
+        trials=walker.trials + 1,
+        done=walker.done | is_first | (walker.trials >= _MOST_TRIALS),
+    )
+    return _choose(decreases & flattens & ~walker.done, moved, searching)
+
+
+def loss_and_gradient(
+    problem: Problem, ties: Ties, angles: Float[Array, "start angle"], shortcut: bool
+) -> tuple[Float[Array, " start"], Float[Array, "start angle"], Bool[Array, ""]]:
+    """Each start's loss and gradient, and whether the kernel's shortcut held."""
+
+    def summed(angles: Array) -> tuple[Array, tuple[Array, Array]]:
+        score = problem.score(problem.values(ties.apply(angles, jnp).T, jnp), shortcut)
+        return -score.total.sum(), (-score.total, jnp.asarray(True if score.trusted is None else score.trusted))
+
+    gradient, (loss, trusted) = jax.grad(summed, has_aux=True)(angles)
+    return loss, gradient, trusted
+
+
+def _round(
+    problem: Problem, ties: Ties, walkers: Walker, ticks: Array, flat: Array, shortcut: bool
+) -> tuple[Walker, Bool[Array, ""]]:
+    def unfinished(state: tuple[Array, Walker, Array]) -> Array:
+        tick, walkers, trusted = state
+        return (tick < ticks) & trusted & ~walkers.done.all()
+
+    def advance(state: tuple[Array, Walker, Array]) -> tuple[Array, Walker, Array]:
+        tick, walkers, _ = state
+        step = jnp.where(walkers.done, 0.0, walkers.step)[:, None]
+        loss, gradient, trusted = loss_and_gradient(problem, ties, walkers.angles + step * walkers.direction, shortcut)
+        return tick + 1, jax.vmap(_tick, (0, 0, 0, None))(walkers, loss, gradient, flat), trusted
+
+    return jax.lax.while_loop(unfinished, advance, (jnp.zeros_like(ticks), walkers, jnp.array(True)))[1:]
+
+
+def _standing_at(angles: Float[np.ndarray, "start angle"]) -> Any:
+    """Walkers whose first trial point is their start. Built on the host, where it compiles nothing."""
+    blank = jax.eval_shape(_DIRECTIONS.init, angles[0])
+    memory = jax.tree.map(lambda leaf: np.zeros((len(angles), *leaf.shape), leaf.dtype), blank)
+    zero, still, never = np.zeros(len(angles)), np.zeros_like(angles), np.full(len(angles), np.inf)
+    fields: Any = (angles, never, still, still, zero, zero, never, zero.astype(int), zero.astype(bool), memory)
+    return Walker(*fields)
+
+
+class Ends(NamedTuple):
+    """Where starts ended, best first."""
+
+    angles: Float[np.ndarray, "start angle"]
+    loss: Float[np.ndarray, " start"]
+    steepness: Float[np.ndarray, " start"]
+
+    @classmethod
+    def ranked(cls, *parts: "Ends") -> "Ends":
+        joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
+        order = np.argsort(joined[1], kind="stable")
+        return cls(*(field[order] for field in joined))
+
+
+def descend(problem: Problem, ties: Ties, starts: Float[np.ndarray, "start angle"], flat: float, steps: int) -> Ends:
+    """Run every start until its gradient is within `flat`, it can no longer matter, or `steps` ticks have passed."""
+    walkers, shortcut, taken = _standing_at(starts), True, 0
+    run = compiled(_round, "shortcut")
+    before = np.full(len(starts), np.inf)
+    while taken < steps:
+        ticks = min(_TICKS_A_ROUND, steps - taken)
+        advanced, trusted = run(problem, ties, walkers, np.int64(ticks), np.float64(flat), shortcut)
+        if not np.asarray(trusted):
+            shortcut = False
+            continue
+        walkers, taken = advanced, taken + ticks
+        loss = np.asarray(walkers.loss)
+        with np.errstate(invalid="ignore"):
+            # A start still matters if it leads, or could take the lead at its present pace.
+            pace = (before - loss) / ticks
+            matters = (loss == loss.min()) | (loss - pace * min(steps - taken, 10 * _TICKS_A_ROUND) < loss.min() - 1e-4)
+        if not (matters & ~np.asarray(walkers.done)).any():
+            break
+        before = loss
+    steepness = np.abs(np.asarray(walkers.gradient)).max(1)
+    return Ends.ranked(Ends(ties.apply(np.asarray(walkers.angles)), np.asarray(walkers.loss), steepness))

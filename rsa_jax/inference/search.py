@@ -1,0 +1,133 @@
+"""Looking for the best of several optima: where to start, and in which order to fit nested models."""
+
+import enum
+import itertools
+import zlib
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float
+
+from rsa_jax.inference.descent import Ends, Ties, descend
+from rsa_jax.inference.problem import Problem
+from rsa_jax.inference.unknowns import Unknown
+
+_MOST_NESTED = 16
+_MOST_RESTARTS = 5
+_WORTH_A_RESTART = 1e-3
+
+
+class Freedom(enum.IntEnum):
+    """How much one parameter may vary in a nested model."""
+
+    HELD = 0
+    SHARED = 1
+    GROUPED = 2
+
+
+Nesting = tuple[Freedom, ...]
+
+
+def _freedoms(unknown: Unknown) -> list[Freedom]:
+    default = unknown.default()
+    is_added = not unknown.parameter.free and (unknown.is_mixture or unknown.low <= default[0] <= unknown.high)
+    return [Freedom.HELD] * bool(is_added) + [Freedom.SHARED] + [Freedom.GROUPED] * (unknown.column is not None)
+
+
+def nestings(problem: Problem) -> list[Nesting]:
+    """The models made by undoing `by=` and `free=`, each before those that contain it, ending with the full one."""
+    options = [_freedoms(unknown) for unknown in problem.unknowns]
+    every = sorted(itertools.product(*options), key=sum)
+    if len(every) <= _MOST_NESTED:
+        return every
+    # Too many to fit: keep the ungrouped ones, and those one step from either end.
+    near_an_end = (sum(every[0]) + 1, sum(every[-1]) - 1, sum(every[-1]))
+    return [nesting for nesting in every if Freedom.GROUPED not in nesting or sum(nesting) in near_an_end]
+
+
+def _ties(problem: Problem, nesting: Nesting) -> Ties:
+    leader, held, defaults = np.arange(problem.size), np.full(problem.size, np.nan), problem.angles({})
+    for (_, groups, place), freedom in zip(problem.blocks(), nesting, strict=True):
+        if freedom < Freedom.GROUPED:
+            leader[place] = leader[place][::groups].repeat(groups)
+        if freedom == Freedom.HELD:
+            held[place] = defaults[place]
+    return Ties(leader, held)
+
+
+class _Draws:
+    """Random angles. Each parameter has its own stream, so a nested model starts where it would if fitted alone."""
+
+    def __init__(self, problem: Problem, nesting: Nesting, seed: int, count: int) -> None:
+        self.count, self.defaults = count, problem.angles({})
+        self.blocks = [
+            (unknown, groups, groups if freedom == Freedom.GROUPED else 1, place, self._stream(seed, unknown.name))
+            for (unknown, groups, place), freedom in zip(problem.blocks(), nesting, strict=True)
+        ]
+
+    @staticmethod
+    def _stream(seed: int, name: str) -> np.random.Generator:
+        return np.random.default_rng([seed, zlib.crc32(name.encode())])
+
+    def around(self, centres: Float[np.ndarray, "#start angle"], keep: float) -> Float[np.ndarray, "start angle"]:
+        """Starts in which each parameter stays near its centre with probability `keep`, or else is drawn afresh."""
+        parts = []
+        for unknown, groups, distinct, place, random in self.blocks:
+            shape = (self.count, unknown.width, distinct)
+            anywhere = random.uniform(0, np.pi / 2, shape)
+            near_default = self.defaults[place][::groups, None] + random.normal(0, 0.15, shape)
+            fresh = np.where(random.random((self.count, 1, 1)) < 0.5, anywhere, near_default)
+            # Groups drawn apart rarely make sense together, so in most starts they begin alike.
+            fresh = np.where(random.random((self.count, 1, 1)) < 0.7, fresh[:, :, :1], fresh)
+            # An angle exactly on a bound has no gradient; the nudge lets it leave.
+            nudge = random.normal(0, 1, shape) * 10 ** random.uniform(-2.5, -0.7, (self.count, 1, 1))
+            near = centres[:, place].reshape(-1, unknown.width, groups) + nudge
+            parts.append(np.where(random.random((self.count, 1, 1)) < keep, near, fresh).reshape(self.count, -1))
+        return np.concatenate(parts, axis=1)
+
+
+def _distinct(ends: Ends, most: int) -> Float[np.ndarray, "start angle"]:
+    """The best few ends that are not the same optimum."""
+    with np.errstate(invalid="ignore"):
+        return (
+            ends.angles[np.diff(ends.loss, prepend=-np.inf) > 0.02][:most]
+            if np.isfinite(ends.loss[0])
+            else ends.angles[:1]
+        )
+
+
+def search(
+    problem: Problem,
+    given: Float[np.ndarray, "given angle"],
+    starts: int,
+    steps: int,
+    flat: float,
+    seed: int,
+    progress: Callable[[int, int], None] | None,
+) -> Ends:
+    """Every end of the full model's starts. Those include each nested optimum and `given`, so none scores better."""
+    order = nestings(problem)
+    optima: dict[Nesting, np.ndarray] = {}
+    for nesting in order:
+        ties, draws = _ties(problem, nesting), _Draws(problem, nesting, seed, starts)
+        inherited = [optimum for simpler, optimum in optima.items() if all(np.less_equal(simpler, nesting))]
+        known = np.array([*inherited, *(given if nesting == order[-1] else [])]).reshape(-1, problem.size)
+
+        batches = [draws.around(draws.defaults[None], keep=0)]
+        for first in range(0, len(known), starts):
+            exact = known[first : first + starts]
+            nearby = draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)
+            batches.append(np.concatenate([exact, nearby])[:starts])
+        ends = Ends.ranked(*(descend(problem, ties, batch, flat, steps) for batch in batches))
+
+        for _ in range(_MOST_RESTARTS):
+            best = ends.loss[0]
+            batch = draws.around(np.resize(_distinct(ends, 4), (starts, problem.size)), keep=0.65)
+            batch[0] = ends.angles[0]
+            ends = Ends.ranked(descend(problem, ties, batch, flat, steps), ends)
+            if not ends.loss[0] < best - _WORTH_A_RESTART:
+                break
+        optima[nesting] = ends.angles[0]
+        if progress:
+            progress(len(optima), len(order))
+    return ends

@@ -1,0 +1,109 @@
+"""How the command lines talk: results on standard output; progress, warnings and errors on standard error."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import platformdirs
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+
+from rsa_jax.support.errors import InputError
+
+_SECONDS_BETWEEN_LINES = 5.0
+
+
+def _console(stderr: bool = False) -> Console:
+    # Users' labels must never be read as markup.
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def _printable(text: object) -> str:
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], str(text))
+
+
+def say(text: str = "", stderr: bool = False) -> None:
+    """Print a line of text, left for the terminal to wrap."""
+    _console(stderr).print(_printable(text), soft_wrap=True)
+
+
+def show_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, with numbers to four significant digits."""
+    rows = list(rows)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for index, name in enumerate(header):
+        is_numeric = all(isinstance(row[index], int | float) for row in rows)
+        table.add_column(_printable(name), justify="right" if is_numeric else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else _printable(cell) for cell in row))
+    say(title)
+    _console().print(table)
+    say()
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _strict(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(inner) for inner in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def to_json(value: Any, indent: int | None = None) -> str:
+    """JSON that every parser accepts: NaN is `null`, and the infinities are `"-inf"` and `"inf"`."""
+    return json.dumps(_strict(value), allow_nan=False, indent=indent)
+
+
+@contextlib.contextmanager
+def progress(task: str) -> Iterator[Callable[[int, int], None]]:
+    """A callback that takes work done and its total: a bar on a terminal, and otherwise a line now and then."""
+    console = _console(stderr=True)
+    if console.is_terminal:
+        columns = TextColumn(task, markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        with Progress(*columns, console=console, transient=True) as bar:
+            handle = bar.add_task("", total=None)
+            yield lambda done, total: bar.update(handle, completed=done, total=total)
+        return
+    last = time.monotonic()
+
+    def line(done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            say(f"{task}: {done / total:.0%}", stderr=True)
+
+    yield line
+
+
+def _keep_compiled_code() -> None:
+    """Turn on JAX's persistent cache through its environment variables, so that JAX is not imported for `--help`."""
+    with contextlib.suppress(OSError):
+        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+            folder = platformdirs.user_cache_path("rsa-jax")
+            # JAX runs what it finds there, so no one else may write to it.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def run(app: Callable[[], object]) -> None:
+    """Run a command line. What is the user's to fix is one message and exit status 1."""
+    _keep_compiled_code()
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", stderr=True)
+        try:
+            app()
+        except InputError as error:
+            say(f"Error: {error}", stderr=True)
+            sys.exit(1)

@@ -1,0 +1,199 @@
+"""Reading tables as people save them, and pointing at the row that is wrong."""
+
+import csv
+import dataclasses
+import io
+import itertools
+import os
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from rsa_jax.support import machine
+from rsa_jax.support.errors import DataError, listing, suggestion
+
+Parsed = TypeVar("Parsed")
+Source = str | os.PathLike[str] | pd.DataFrame
+
+MOST_BYTES = 10**9
+_SEPARATORS = (",", ";", "\t", "|", " ")
+_MOST_TITLE_ROWS = 100
+
+
+def _key(name: Any) -> str:
+    """A column name without the case and spacing that programs and people change."""
+    return re.sub(r"[\s_.\-\ufeff]+", "", str(name)).casefold()
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Cells under a header. A file's cells are all text, and its index is the row number that a spreadsheet shows."""
+
+    cells: pd.DataFrame
+    name: str
+
+    def has(self, column: str) -> bool:
+        return any(_key(column) == _key(header) for header in self.cells.columns)
+
+    def column(self, column: str, advice: str = "") -> pd.Series:
+        """The column of this name, whatever its case and spacing."""
+        headers = list(self.cells.columns)
+        matches = [index for index, header in enumerate(headers) if header == column]
+        matches = matches or [index for index, header in enumerate(headers) if _key(header) == _key(column)]
+        if len(matches) > 1:
+            raise DataError(f"{self.name} has {len(matches)} columns named {column!r}. Rename all but one.")
+        if not matches:
+            raise DataError(
+                f"{self.name} has no column {column!r}; its columns are {listing(filter(str, headers), 20)}."
+                f"{suggestion(column, headers)}{advice}"
+            )
+        return self.cells.iloc[:, matches[0]]
+
+    def problem(self, rows: np.ndarray, describe: Callable[[int], str], advice: str) -> DataError:
+        """The error for the rows marked. `describe` says what the first of them has, given its position."""
+        first, count = int(rows.argmax()), int(rows.sum())
+        others = f" ({count:,} of {len(rows):,} rows are like this)" if count > 1 else ""
+        return DataError(f"Row {self.cells.index[first]} of {self.name} has {describe(first)}{others}. {advice}")
+
+    def parse(self, column: pd.Series, parse: Callable[[str], Parsed]) -> tuple[np.ndarray, list[Parsed]]:
+        """Each row's index into the column's distinct cells, and what `parse` makes of each.
+
+        `parse` gets stripped text, empty for a missing value. To refuse it, it raises a `ValueError` with advice.
+        """
+        codes, cells = pd.factorize(column, use_na_sentinel=False)
+        parsed = []
+        for code, cell in enumerate(cells):
+            text = "" if pd.isna(cell) else str(cell).strip()
+            try:
+                parsed.append(parse(text))
+            except ValueError as advice:
+                found = f"{text[:40]!r} for {column.name}" if text else f"no {column.name}"
+                raise self.problem(codes == code, lambda _, found=found: found, str(advice)) from None  # type: ignore[misc]
+        return codes, parsed
+
+
+def read_table(source: Source, expected: Iterable[str], encoding: str | None = None) -> Table:
+    """Read a DataFrame, a delimited text file or an xlsx workbook.
+
+    The header is the first row that holds the most of the `expected` names, which also settles the separator.
+    """
+    if isinstance(source, pd.DataFrame):
+        in_index = [name for name in source.index.names if name is not None and name not in source.columns]
+        return _without_empty_rows(source.reset_index(in_index) if in_index else source, "the table")
+    if not isinstance(source, str | os.PathLike):
+        raise DataError(f"The data must be a path or a pandas DataFrame; got {type(source).__name__}.")
+    path, keys = Path(source).expanduser(), {_key(name) for name in expected}
+    try:
+        if (size := path.stat().st_size) > MOST_BYTES:
+            raise DataError(
+                f"{path} is {machine.in_units(size)}, and the limit is {machine.in_units(MOST_BYTES)}. "
+                "Keep only the columns that are needed."
+            )
+        content = path.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if content.startswith(b"PK\x03\x04"):
+        header, rows = _from_workbook(content, keys, path.name)
+    else:
+        header, rows = _from_text(_decode(content, encoding, path.name), keys, path.name)
+    return _under_header(header, _without_empty_rows(rows, path.name))
+
+
+def _decode(content: bytes, encoding: str | None, name: str) -> str:
+    if encoding is None:
+        if (text := charset_normalizer.from_bytes(content).best()) is None:
+            raise DataError(f"{name} is not text or xlsx. Save it as CSV or xlsx, or name its encoding.")
+        return str(text)
+    try:
+        return content.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise DataError(f"{name} cannot be read as {encoding}: {error}. Name another encoding, or none.") from None
+
+
+def _find_header(rows: Iterable[Sequence[Any]], keys: set[str]) -> tuple[tuple[int, int], int, list[str]]:
+    """How well the best of the first rows serves as a header, its position, and its names."""
+    named = ([str(cell).strip() for cell in row] for row in itertools.islice(rows, _MOST_TITLE_ROWS))
+    scored = (
+        ((found := len(keys.intersection(map(_key, names))), 0 if found else min(sum(map(bool, names)), 2)), at, names)
+        for at, names in enumerate(named)
+    )
+    return max(scored, key=lambda candidate: candidate[0], default=((0, 0), 0, []))
+
+
+def _from_text(text: str, keys: set[str], name: str) -> tuple[list[str], pd.DataFrame]:
+    lines = list(itertools.islice(io.StringIO(text[: 2**20], newline=None), _MOST_TITLE_ROWS))
+    try:
+        candidates = {
+            separator: _find_header(
+                (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines), keys
+            )
+            for separator in _SEPARATORS
+        }
+        separator = max(candidates, key=lambda separator: candidates[separator][0])
+        _, at, header = candidates[separator]
+        if not any(header):
+            raise DataError(f"{name} is empty. It needs a header row and at least one row of data.")
+        body = io.StringIO(text, newline=None).getvalue().split("\n", at + 1)[at + 1 :]
+        # One spare column shows rows that are too long. The first line fixes that width for the parser.
+        rows = pd.read_csv(
+            io.BytesIO((f'""{separator}' * len(header) + '""\n' * (at + 1) + "".join(body)).encode()),
+            sep=separator,
+            header=None,
+            dtype="category",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except (csv.Error, pd.errors.ParserError) as error:
+        reason = str(error).strip().removeprefix("Error tokenizing data. C error: ")
+        raise DataError(f"{name} is not a well-formed table: {reason}. Look for a stray separator or quote.") from None
+    return header, rows.set_axis(pd.RangeIndex(1, len(rows) + 1))
+
+
+def _from_workbook(content: bytes, keys: set[str], name: str) -> tuple[list[str], pd.DataFrame]:
+    try:
+        sheets = pd.read_excel(
+            io.BytesIO(content), sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
+        )
+    except (zipfile.BadZipFile, OSError, KeyError, ValueError, SyntaxError):
+        raise DataError(f"{name} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from None
+    found = {title: _find_header(sheet.itertuples(index=False), keys) for title, sheet in sheets.items()}
+    best = max(score for score, _, _ in found.values())
+    title, *rivals = [title for title in found if found[title][0] == best]
+    if rivals and best[0]:
+        raise DataError(f"{name} has the data's columns on the sheets {listing([title, *rivals])}. Save one alone.")
+    _, at, header = found[title]
+    return header, sheets[title].set_axis(pd.RangeIndex(1, len(sheets[title]) + 1)).iloc[at + 1 :]
+
+
+def _is_blank(column: pd.Series) -> np.ndarray:
+    codes, cells = pd.factorize(column, use_na_sentinel=False)
+    return np.array([pd.isna(cell) or not str(cell).strip() for cell in cells], dtype=bool)[codes]
+
+
+def _without_empty_rows(cells: pd.DataFrame, name: str) -> Table:
+    empty = np.ones(len(cells), dtype=bool)
+    for _, column in cells.items():
+        empty[empty] = _is_blank(column[empty])
+    if empty.all():
+        raise DataError(f"{name} has no rows of data. Add some under its header.")
+    return Table(cells[~empty], name)
+
+
+def _under_header(header: list[str], table: Table) -> Table:
+    cells = table.cells
+    if cells.shape[1] > len(header):
+        too_long = ~_is_blank(cells.iloc[:, -1])
+        # R writes row names with no heading above them.
+        has_row_names = too_long.any() and cells.iloc[:, 0].is_unique and too_long.mean() > 0.5
+        if too_long.any() and not has_row_names:
+            advice = "Look for a stray separator, or a decimal comma in a comma-separated file."
+            raise table.problem(too_long, lambda _: f"more cells than the header's {len(header)}", advice)
+        cells = cells.iloc[:, 1:] if has_row_names else cells.iloc[:, :-1]
+    return Table(cells.set_axis(header, axis="columns"), table.name)
