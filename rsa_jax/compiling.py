@@ -12,10 +12,12 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def compiler_options() -> dict[str, Any] | None:
-    """XLA's options for these kernels on the platform in use."""
+def compiler_options(hurried: bool = False) -> dict[str, Any] | None:
+    """XLA's options for these kernels on the platform in use. `hurried` suits work too small to repay optimising."""
     if not on_cpu():
         return None
+    if hurried:
+        return {"xla_backend_optimization_level": 0}
     return {
         # XLA stops at 256-bit vectors unless asked. Processors without wider ones ignore this.
         "xla_cpu_prefer_vector_width": 512,
@@ -25,6 +27,6 @@ def compiler_options() -> dict[str, Any] | None:
 
 
 @functools.cache
-def compiled(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], *static: str, hurried: bool = False) -> Callable[..., Any]:
     """`jax.jit(function)` with those options. Call it at the time of use, as asking for the platform starts JAX."""
-    return jax.jit(function, static_argnames=static, compiler_options=compiler_options())
+    return jax.jit(function, static_argnames=static, compiler_options=compiler_options(hurried))

@@ -94,7 +94,8 @@ def _holds_counts(table: Table, named: Mapping[str, str], mapped: Mapping[str, s
     if not (has["endorsed"] or has["trials"] or has["response"]):
         raise DataError(
             f"{table.name} needs columns 'endorsed' and 'trials', or one 'response' a row; its columns are "
-            f"{listing(table.cells.columns, 20)}. Name yours with columns={{'response': NAME}} (--column response=NAME)."
+            f"{listing(table.cells.columns, 20)}. Name yours with columns={{'response': NAME}} "
+            "(--column response=NAME)."
         )
     return not has["response"]
 

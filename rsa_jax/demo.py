@@ -76,8 +76,8 @@ def sig_from_endorsement_rates() -> Exhibit:
 
     figure, (left, right) = _figure(title)
     plots.fit(result, left).set_title("Two properties with the same, known prior")
-    plots.fitted(result, "sig_weights", right).set_title("Weights recovered (simulated from 0.83, 0.08, 0.08)")
-    right.set_ylim(0, 1.25)
+    plots.fitted(result, "sig_weights", right).set_title("Recovered from 10 : 1 : 1 and 1 : 1 : 10")
+    right.set(ylim=(0, 1.2), yticks=np.linspace(0, 1, 6))
     rows = [
         (name, sig, float(true), found)
         for name, weights in result.parameters["sig_weights"].items()

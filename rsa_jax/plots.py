@@ -63,7 +63,8 @@ def _series(result: xr.Dataset, values: xr.DataArray, along: str) -> tuple[Hasha
     others = [dim for dim in values.dims if dim != along]
     if len(others) > 1 or along not in values.dims:
         raise InputError(
-            f"This picture shows {along} and one more dimension, but there are {listing(values.dims)}. Select with .sel()."
+            f"This picture shows {along} and one more dimension, but there are {listing(values.dims)}. "
+            "Select with .sel()."
         )
     if not others:
         return "", [("", values.values)]
@@ -170,7 +171,12 @@ def fitted(result: "Fit", parameter: str = "sig_weights", ax: Axes | None = None
     column = result.by.get(parameter, "")
     by_group = result.parameters[parameter] if column else {"": result.parameters[parameter]}
     _check_count(len(by_group), column)
-    rows = {group: value if isinstance(value, dict) else {"": value} for group, value in by_group.items()}
-    series = [(_text(group), np.array(list(row.values()))) for group, row in rows.items()]
     ax = _axes(ax, "", f"fitted {parameter.replace('_', ' ')}")
-    return _bars(ax, list(next(iter(rows.values()))), series, column)
+    first = next(iter(by_group.values()))
+    if isinstance(first, dict):
+        series = [(_text(group), np.array(list(weights.values()))) for group, weights in by_group.items()]
+        return _bars(ax, list(first), series, column)
+    _bars(ax, list(by_group), [("", np.array(list(by_group.values())))], "")
+    for at, bar in enumerate(ax.patches[-len(by_group) :]):
+        bar.set_color(_style(at)["color"])
+    return ax

@@ -14,30 +14,33 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
-from rsa_jax.compiling import compiled
+from rsa_jax.compiling import compiled, on_cpu
 from rsa_jax.inference.problem import Problem
+from rsa_jax.support import threads
 
 _DIRECTIONS = optax.scale_by_lbfgs(memory_size=12)
 _ENOUGH_DECREASE = 1e-4
 _ENOUGH_FLATTENING = 0.9
 _MOST_TRIALS = 25
 _TICKS_A_ROUND = 40
+_ROUNDS_AHEAD = 10
 
 
 class Ties(NamedTuple):
-    """A nested model, as data: each angle follows its `leader`, or stays at `held` where that is not NaN."""
+    """A nested model, as data: each angle is `scale` times its `leader`, or stays at `held` where that is not NaN."""
 
     leader: Int[Any, " angle"]
     held: Float[Any, " angle"]
+    scale: Float[Any, " angle"]
 
-    def apply(self, angles: Float[Any, "start angle"], xp: Any = np) -> Float[Any, "start angle"]:
-        return xp.where(xp.isnan(self.held), angles[:, self.leader], self.held)
+    def apply(self, position: Float[Any, "start angle"], xp: Any = np) -> Float[Any, "start angle"]:
+        return xp.where(xp.isnan(self.held), position[:, self.leader] * self.scale, self.held)
 
 
 class Walker(NamedTuple):
     """One start's best point so far, and its search along `direction` for the next."""
 
-    angles: Float[Array, " angle"]
+    position: Float[Array, " angle"]
     loss: Float[Array, ""]
     gradient: Float[Array, " angle"]
     direction: Float[Array, " angle"]
@@ -61,11 +64,11 @@ def _tick(walker: Walker, loss: Array, gradient: Array, flat: Array) -> Walker:
     decreases = usable & (loss < walker.loss + _ENOUGH_DECREASE * walker.step * slope)
     flattens = gradient @ walker.direction >= _ENOUGH_FLATTENING * slope
 
-    angles = walker.angles + walker.step * walker.direction
-    uphill, memory = _DIRECTIONS.update(gradient, walker.memory, angles)
+    position = walker.position + walker.step * walker.direction
+    uphill, memory = _DIRECTIONS.update(gradient, walker.memory, position)
     zero, never = jnp.zeros(()), jnp.full((), jnp.inf)
     arrived = jnp.abs(gradient).max() <= flat
-    moved = Walker(angles, loss, gradient, -uphill, zero + 1, zero, never, 0 * walker.trials, arrived, memory)
+    moved = Walker(position, loss, gradient, -uphill, zero + 1, zero, never, 0 * walker.trials, arrived, memory)
 
     too_short = jnp.where(decreases, walker.step, walker.too_short)
     too_long = jnp.where(decreases, walker.too_long, walker.step)
@@ -82,15 +85,15 @@ def _tick(walker: Walker, loss: Array, gradient: Array, flat: Array) -> Walker:
 
 
 def loss_and_gradient(
-    problem: Problem, ties: Ties, angles: Float[Array, "start angle"], shortcut: bool
+    problem: Problem, ties: Ties, position: Float[Array, "start angle"], shortcut: bool
 ) -> tuple[Float[Array, " start"], Float[Array, "start angle"], Bool[Array, ""]]:
     """Each start's loss and gradient, and whether the kernel's shortcut held."""
 
-    def summed(angles: Array) -> tuple[Array, tuple[Array, Array]]:
-        score = problem.score(problem.values(ties.apply(angles, jnp).T, jnp), shortcut)
+    def summed(position: Array) -> tuple[Array, tuple[Array, Array]]:
+        score = problem.score(problem.values(ties.apply(position, jnp).T, jnp), shortcut)
         return -score.total.sum(), (-score.total, jnp.asarray(True if score.trusted is None else score.trusted))
 
-    gradient, (loss, trusted) = jax.grad(summed, has_aux=True)(angles)
+    gradient, (loss, trusted) = jax.grad(summed, has_aux=True)(position)
     return loss, gradient, trusted
 
 
@@ -104,19 +107,19 @@ def _round(
     def advance(state: tuple[Array, Walker, Array]) -> tuple[Array, Walker, Array]:
         tick, walkers, _ = state
         step = jnp.where(walkers.done, 0.0, walkers.step)[:, None]
-        loss, gradient, trusted = loss_and_gradient(problem, ties, walkers.angles + step * walkers.direction, shortcut)
+        loss, gradient, trusted = loss_and_gradient(problem, ties, walkers.position + step * walkers.direction, shortcut)
         return tick + 1, jax.vmap(_tick, (0, 0, 0, None))(walkers, loss, gradient, flat), trusted
 
     return jax.lax.while_loop(unfinished, advance, (jnp.zeros_like(ticks), walkers, jnp.array(True)))[1:]
 
 
-def _standing_at(angles: Float[np.ndarray, "start angle"]) -> Any:
+def _standing_at(position: Float[np.ndarray, "start angle"]) -> Any:
     """Walkers whose first trial point is their start. Built on the host, where it compiles nothing."""
-    blank = jax.eval_shape(_DIRECTIONS.init, angles[0])
-    memory = jax.tree.map(lambda leaf: np.zeros((len(angles), *leaf.shape), leaf.dtype), blank)
-    zero, still, never = np.zeros(len(angles)), np.zeros_like(angles), np.full(len(angles), np.inf)
-    fields: Any = (angles, never, still, still, zero, zero, never, zero.astype(int), zero.astype(bool), memory)
-    return Walker(*fields)
+    blank = jax.eval_shape(_DIRECTIONS.init, position[0])
+    memory = jax.tree.map(lambda leaf: np.zeros((len(position), *leaf.shape), leaf.dtype), blank)
+    zero, still, never = np.zeros(len(position)), np.zeros_like(position), np.full(len(position), np.inf)
+    fields: Any = (position, never, still, still, zero, zero, never, zero.astype(int), zero.astype(bool), memory)
+    return jax.tree.map(np.copy, Walker(*fields))
 
 
 class Ends(NamedTuple):
@@ -133,25 +136,42 @@ class Ends(NamedTuple):
         return cls(*(field[order] for field in joined))
 
 
+def block_size(problem: Problem, starts: int) -> int:
+    """How many starts one core takes at a time: fewer in a larger problem, so that its arrays stay in the cache."""
+    if not on_cpu():
+        return starts
+    work = len(problem.cells.below) + problem.size
+    return min(starts, 64 if work <= 100 else 32 if work <= 400 else 16)
+
+
 def descend(problem: Problem, ties: Ties, starts: Float[np.ndarray, "start angle"], flat: float, steps: int) -> Ends:
     """Run every start until its gradient is within `flat`, it can no longer matter, or `steps` ticks have passed."""
-    walkers, shortcut, taken = _standing_at(starts), True, 0
-    run = compiled(_round, "shortcut")
-    before = np.full(len(starts), np.inf)
-    while taken < steps:
-        ticks = min(_TICKS_A_ROUND, steps - taken)
-        advanced, trusted = run(problem, ties, walkers, np.int64(ticks), np.float64(flat), shortcut)
-        if not np.asarray(trusted):
-            shortcut = False
-            continue
-        walkers, taken = advanced, taken + ticks
-        loss = np.asarray(walkers.loss)
+    walkers = _standing_at(starts / ties.scale)
+    run, block = compiled(_round, "shortcut"), block_size(problem, len(starts))
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def advance(ticks: int, members: Int[np.ndarray, " start"]) -> None:
+        some = jax.tree.map(lambda leaf: leaf[np.resize(members, block)], walkers)
+        with jax.enable_x64(True), jax.default_device(device):
+            for shortcut in (True, False):
+                advanced, trusted = run(problem, ties, some, np.int64(ticks), np.float64(flat), shortcut)
+                if np.asarray(trusted):
+                    break
+        for whole, part in zip(jax.tree.leaves(walkers), jax.tree.leaves(advanced), strict=True):
+            whole[members] = np.asarray(part)[: len(members)]
+
+    running = np.arange(len(starts))
+    for taken in range(0, steps, _TICKS_A_ROUND):
+        before, ticks = walkers.loss.copy(), min(_TICKS_A_ROUND, steps - taken)
+        blocks = [running[first : first + block] for first in range(0, len(running), block)]
+        list(threads.share_out(functools.partial(advance, ticks), blocks))
+        loss, best = walkers.loss, walkers.loss.min()
         with np.errstate(invalid="ignore"):
-            # A start still matters if it leads, or could take the lead at its present pace.
-            pace = (before - loss) / ticks
-            matters = (loss == loss.min()) | (loss - pace * min(steps - taken, 10 * _TICKS_A_ROUND) < loss.min() - 1e-4)
-        if not (matters & ~np.asarray(walkers.done)).any():
+            # A start still matters if it leads, or could soon take the lead at its present pace.
+            matters = ~walkers.done & ((loss == best) | (loss - _ROUNDS_AHEAD * (before - loss) < best - 1e-4))
+        # Once all have had time to settle, only the better half go on after each round, down to one block.
+        room = max(block, len(starts) >> max(taken // _TICKS_A_ROUND - 1, 0))
+        running = np.flatnonzero(matters)[np.argsort(loss[matters], kind="stable")][:room]
+        if not len(running):
             break
-        before = loss
-    steepness = np.abs(np.asarray(walkers.gradient)).max(1)
-    return Ends.ranked(Ends(ties.apply(np.asarray(walkers.angles)), np.asarray(walkers.loss), steepness))
+    return Ends.ranked(Ends(ties.apply(walkers.position), walkers.loss, np.abs(walkers.gradient).max(1)))

@@ -37,7 +37,7 @@ def _probes(problem: Problem) -> int:
 
 
 def _score(problem: Problem, values: Values) -> Score:
-    return jax.tree.map(np.asarray, compiled(_exact)(problem, values))
+    return jax.tree.map(np.asarray, compiled(_exact, hurried=True)(problem, values))
 
 
 def _repeated(problem: Problem, point: dict[str, np.ndarray]) -> Values:

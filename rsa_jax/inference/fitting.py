@@ -12,7 +12,7 @@ import scipy.special
 
 from rsa_jax.data import read_endorsements
 from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
-from rsa_jax.inference.descent import Ends
+from rsa_jax.inference.descent import Ends, block_size
 from rsa_jax.inference.diagnosis import Diagnosis, diagnose
 from rsa_jax.inference.problem import LogPrior, Problem, Score, build, conditions_of, prevalences
 from rsa_jax.inference.result import Fit, flattened
@@ -20,7 +20,7 @@ from rsa_jax.inference.search import search
 from rsa_jax.inference.unknowns import Unknown, resolve
 from rsa_jax.model import Model, check_model
 from rsa_jax.parameters import in_use
-from rsa_jax.support import machine
+from rsa_jax.support import machine, threads
 from rsa_jax.support.tables import Source
 
 MOST_FREE_NUMBERS = 5_000
@@ -121,7 +121,8 @@ def _check_size(problem: Problem, bins: int, starts: int) -> None:
             "Group by a column with fewer values."
         )
     cells = len(problem.cells.below)
-    needed = starts * (_BYTES_A_CELL * (cells + bins * problem.conditions) + _BYTES_AN_ANGLE * problem.size)
+    at_once = min(starts, block_size(problem, starts) * threads.workers())
+    needed = at_once * _BYTES_A_CELL * (cells + bins * problem.conditions) + starts * _BYTES_AN_ANGLE * problem.size
     if free := machine.too_little_memory(needed):
         raise TooLargeError(
             f"This fit of {cells:,} distinct rows from {starts:,} starts needs about {machine.in_units(needed)}, but "

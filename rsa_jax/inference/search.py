@@ -45,14 +45,19 @@ def nestings(problem: Problem) -> list[Nesting]:
     return [nesting for nesting in every if Freedom.GROUPED not in nesting or sum(nesting) in near_an_end]
 
 
-def _ties(problem: Problem, nesting: Nesting) -> Ties:
+def tie(problem: Problem, nesting: Nesting) -> Ties:
+    """The nested model in which each unknown has this freedom."""
     leader, held, defaults = np.arange(problem.size), np.full(problem.size, np.nan), problem.angles({})
+    sharing = np.ones(problem.size)
     for (_, groups, place), freedom in zip(problem.blocks(), nesting, strict=True):
-        if freedom < Freedom.GROUPED:
+        if freedom == Freedom.GROUPED:
+            sharing[place] = groups
+        else:
             leader[place] = leader[place][::groups].repeat(groups)
         if freedom == Freedom.HELD:
             held[place] = defaults[place]
-    return Ties(leader, held)
+    # A value that sees all the data has more curvature than one group's. Scaling evens that out for L-BFGS.
+    return Ties(leader, held, np.sqrt(sharing / sharing.max()))
 
 
 class _Draws:
@@ -109,7 +114,7 @@ def search(
     order = nestings(problem)
     optima: dict[Nesting, np.ndarray] = {}
     for nesting in order:
-        ties, draws = _ties(problem, nesting), _Draws(problem, nesting, seed, starts)
+        ties, draws = tie(problem, nesting), _Draws(problem, nesting, seed, starts)
         inherited = [optimum for simpler, optimum in optima.items() if all(np.less_equal(simpler, nesting))]
         known = np.array([*inherited, *(given if nesting == order[-1] else [])]).reshape(-1, problem.size)
 

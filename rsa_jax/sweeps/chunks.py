@@ -84,12 +84,12 @@ def _programs(request: Request, structure: Any, shapes: tuple[Any, ...], device:
     def lower(request: Request) -> jax.stages.Lowered:
         return jax.jit(_pass, static_argnums=0).lower(request, *arguments)
 
-    first = lower(request)
+    first, options = lower(request), compiler_options(hurried=request.height * request.tile == 1)
     if first.out_info.trusted is None:
-        return [first.compile(compiler_options())]
+        return [first.compile(options)]
     with ThreadPoolExecutor(1) as pool:
-        compiling = pool.submit(first.compile, compiler_options())
-        exact = lower(request._replace(shortcut=False)).compile(compiler_options())
+        compiling = pool.submit(first.compile, options)
+        exact = lower(request._replace(shortcut=False)).compile(options)
         return [compiling.result(), exact]
 
 
