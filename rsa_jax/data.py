@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -106,6 +107,7 @@ def _values(table: Table, column: pd.Series, parse: Any) -> np.ndarray:
 
 
 def _number(text: str, advice: str) -> float:
+    text = unicodedata.normalize("NFKC", text)
     if not _NUMBER.fullmatch(text):
         raise ValueError(advice)
     return float(text.replace(",", "."))
@@ -179,15 +181,18 @@ def _group(text: str) -> str:
     return text
 
 
+def _gist(name: str) -> str:
+    """What is left of a group's name without the slips that would split one group in two."""
+    return re.sub(r"[\s\x00\u200b]+|[.,;]+$", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
 def _groups(table: Table, column: pd.Series) -> pd.Categorical:
     codes, names = table.parse(column, _group)
     spellings: dict[str, str] = {}
     for code, name in enumerate(names):
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
+        if (first := spellings.setdefault(_gist(name), name)) != name:
             found = f"{name!r} for {column.name}"
-            advice = (
-                f"An earlier row has {first!r}. Spell them alike, or give them names that differ in more than case."
-            )
+            advice = f"An earlier row has {first!r}. Spell them alike, or give them clearly different names."
             raise table.problem(codes == code, lambda _, found=found: found, advice)  # type: ignore[misc]
     labels: Any = names
     if pd.api.types.is_numeric_dtype(column):

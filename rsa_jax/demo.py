@@ -60,7 +60,7 @@ def sig_from_one_utterance() -> Exhibit:
     figure, (left, right) = _figure(title)
     plots.prior(result, left).set_title("Prevalence priors")
     plots.sig_posterior(result, right).set_title("Belief about the sig, from equal weights")
-    table = result["l1_sig"].sel(utterance="generic").to_pandas().reset_index()
+    table = result["l1_sig"].sel(utterance="generic").to_series().unstack(sort=False).reset_index()
     reading = "A generic about a rare property points to matters-if-any much more than one about a common property."
     return Exhibit(title, table, reading, figure, {})
 

@@ -117,31 +117,37 @@ def endorsement_log_odds(
     return logspace.power(at_each_bin - (logspace.finite(generic_log_odds(used, sig_weights)) + cost), alpha2)
 
 
+def _posterior(sig_weights: Weights, joint: Mass, evidence: Mass) -> Float[Array, "value *batch"]:
+    """Bayes' rule with the sigs summed out, from P(value, u | sig) and P(u | sig)."""
+    evidence = _mixed(sig_weights, evidence, axis=0)
+    if sig_weights.at_zero is None:
+        return (_mixed(sig_weights, joint, axis=1) / evidence).plain()
+    # A value that only an unweighted sig allows has no log, but it does have a derivative.
+    return sig_weights.for_each().times((joint / evidence).log().swapaxes(0, 1)).sum(0)
+
+
 def prevalence_listener(prior: Mass, used: Usage, sig_weights: Weights) -> list[Float[Array, "prevalence *batch"]]:
     """L1(x | u), for the generic and then silence."""
-    return [
-        (prior * (_mixed(sig_weights, use, axis=1) / _mixed(sig_weights, mean_use, axis=0))).plain()
-        for use, mean_use in ((used.generic, used.mean_generic), (used.silence, used.mean_silence))
-    ]
+    uses = (used.generic, used.mean_generic), (used.silence, used.mean_silence)
+    return [_posterior(sig_weights, prior[:, None] * use, mean_use) for use, mean_use in uses]
 
 
 def _use_at_each_step(prior: Mass, speaker: FirstSpeaker) -> list[Mass]:
     """P(u | step) with the prevalence summed out, for the generic and then silence."""
-    generic = speaker.passing * speaker.generic
+
+    def with_last_step(use: Mass, log_last: float) -> Mass:
+        return type(use)(jnp.concatenate([use.raw, use.from_log(jnp.full_like(use.raw[:1], log_last)).raw]))
+
     silence = speaker.passing * speaker.silence + prior.running_total(inclusive=False)
-    return [
-        use.rearranged(lambda raw, last=last: jnp.concatenate([raw, prior.from_log(jnp.full_like(raw[:1], last)).raw]))
-        for use, last in ((generic, -jnp.inf), (silence, 0.0))
-    ]
+    return [with_last_step(speaker.passing * speaker.generic, -jnp.inf), with_last_step(silence, 0.0)]
 
 
 def threshold_listener(
     grid: Grid, prior: Mass, speaker: FirstSpeaker, sig_weights: Weights
 ) -> list[Float[Array, "threshold *batch"]]:
     """L1(t | u), for the generic and then silence."""
-    thresholds = _mixed(sig_weights, _table(grid.log_thresholds, prior), axis=1)
-    joints = [thresholds * use[grid.steps] for use in _use_at_each_step(prior, speaker)]
-    return [(joint / joint.total()).plain() for joint in joints]
+    joints = [_table(grid.log_thresholds, prior) * use[grid.steps, None] for use in _use_at_each_step(prior, speaker)]
+    return [_posterior(sig_weights, joint, joint.total()) for joint in joints]
 
 
 def sig_listener(

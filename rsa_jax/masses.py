@@ -5,7 +5,7 @@ is several times faster, but underflows, so whoever uses it must check that noth
 """
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import jax
@@ -63,10 +63,6 @@ class Mass:
 
     def __getitem__(self, index: Any) -> Self:
         return type(self)(self.raw[index])
-
-    def rearranged(self, rearrange: Callable[[Array], Array]) -> Self:
-        """Apply a function that only moves or repeats entries."""
-        return type(self)(rearrange(self.raw))
 
     def total(self, *factors: Self) -> Self:
         """The sum, after multiplying by any factors."""

@@ -116,7 +116,7 @@ class Probability(Parameter):
 
     def from_host(self, values: Float[np.ndarray, "*batch"]) -> Weights:
         with np.errstate(divide="ignore"):
-            return Weights(np.log([values, 1 - values]))  # type: ignore[arg-type]
+            return Weights(np.log([values, 1 - values]))
 
     def from_traced(self, values: Float[Array, "*batch"], through_zero: bool = True) -> Weights:
         return Weights.of(jnp.stack([values, 1 - values]), through_zero)

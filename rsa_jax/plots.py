@@ -128,7 +128,8 @@ def heat_map(values: xr.DataArray, ax: Axes | None = None, **style: Any) -> Axes
     values = values.sortby([dim for dim in values.dims if dim in values.coords and values[dim].dtype.kind == "f"])
     ticks = [values[d].values if values[d].dtype.kind in "fi" else list(map(_text, values[d].values)) for d in (x, y)]
     ax = _axes(ax, x, y)
-    mesh = ax.pcolormesh(*ticks, values.values, **({"shading": "nearest", "rasterized": True} | style))
+    style = {"shading": "nearest", "rasterized": True, **style}
+    mesh = ax.pcolormesh(*ticks, values.values, **style)
     ax.figure.colorbar(mesh, ax=ax, label=_text(values.name or ""))
     return ax
 

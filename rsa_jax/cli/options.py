@@ -51,8 +51,7 @@ def numbers(option: str, text: str) -> Any:
 
     try:
         if ":" not in text:
-            values = [float(part) for part in text.split(",")]
-            return values if "," in text else values[0]
+            return [float(part) for part in text.split(",")] if "," in text else float(text)
         start, stop, count = text.split(":")
         ends, length = (float(start), float(stop)), float(count)
     except ValueError:

@@ -107,7 +107,9 @@ def _round(
     def advance(state: tuple[Array, Walker, Array]) -> tuple[Array, Walker, Array]:
         tick, walkers, _ = state
         step = jnp.where(walkers.done, 0.0, walkers.step)[:, None]
-        loss, gradient, trusted = loss_and_gradient(problem, ties, walkers.position + step * walkers.direction, shortcut)
+        loss, gradient, trusted = loss_and_gradient(
+            problem, ties, walkers.position + step * walkers.direction, shortcut
+        )
         return tick + 1, jax.vmap(_tick, (0, 0, 0, None))(walkers, loss, gradient, flat), trusted
 
     return jax.lax.while_loop(unfinished, advance, (jnp.zeros_like(ticks), walkers, jnp.array(True)))[1:]
@@ -129,6 +131,10 @@ class Ends(NamedTuple):
     loss: Float[np.ndarray, " start"]
     steepness: Float[np.ndarray, " start"]
 
+    def converged(self, level: float) -> bool:
+        """Whether the best score was reached where no gradient exceeds `level`."""
+        return bool(np.isfinite(self.loss[0]) and self.steepness[self.loss <= self.loss[0] + 1e-5].min() <= level)
+
     @classmethod
     def ranked(cls, *parts: "Ends") -> "Ends":
         joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
@@ -148,7 +154,7 @@ def descend(problem: Problem, ties: Ties, starts: Float[np.ndarray, "start angle
     """Run every start until its gradient is within `flat`, it can no longer matter, or `steps` ticks have passed."""
     walkers = _standing_at(starts / ties.scale)
     run, block = compiled(_round, "shortcut"), block_size(problem, len(starts))
-    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+    device = jax.config.jax_default_device
 
     def advance(ticks: int, members: Int[np.ndarray, " start"]) -> None:
         some = jax.tree.map(lambda leaf: leaf[np.resize(members, block)], walkers)

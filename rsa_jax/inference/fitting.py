@@ -19,7 +19,7 @@ from rsa_jax.inference.result import Fit, flattened
 from rsa_jax.inference.search import search
 from rsa_jax.inference.unknowns import Unknown, resolve
 from rsa_jax.model import Model, check_model
-from rsa_jax.parameters import in_use
+from rsa_jax.parameters import Parameter, in_use
 from rsa_jax.support import machine, threads
 from rsa_jax.support.tables import Source
 
@@ -79,7 +79,7 @@ def fit(
     groupings = [column for index, column in enumerate(by.values()) if column not in list(by.values())[:index]]
     endorsements = read_endorsements(data, groupings, columns, scale, encoding)
     counts = endorsements.counts
-    densities = {name: _log_prior(name, prior) for name, prior in priors.items() if name not in held}
+    densities = {u.name: _log_prior(u.parameter, priors[u.name]) for u in unknowns if u.name in priors}
     problem, groups = build(model, counts, unknowns, held, densities)
     _check_size(problem, len(prevalences(model)), starts)
     given = _given_starts(model, problem, groups, [start] if isinstance(start, Fit | Mapping) else start)
@@ -89,12 +89,12 @@ def fit(
     level = max(1e-4 * math.sqrt(trials), 1e-6 * trials)
     with jax.enable_x64(True):
         if unknowns:
-            ends = search(jax.device_put(problem), given, starts, steps, level / 100, seed, progress)
+            ends = search(jax.device_put(problem), given, starts, steps, level, seed, progress)
         else:
             ends = Ends(np.empty((1, 0)), np.zeros(1), np.zeros(1))
         diagnosis = diagnose(problem, ends)
     _check_possible(diagnosis.score, counts)
-    converged = bool(np.isfinite(ends.loss[0]) and ends.steepness[ends.loss <= ends.loss[0] + 1e-6].min() <= level)
+    converged = ends.converged(level)
     if not converged:
         message = "The fit did not converge. Raise steps, fix a parameter or narrow its bounds."
         warnings.warn(message, ResultWarning, stacklevel=2)
@@ -107,10 +107,15 @@ def _mapping(option: str, value: Any) -> dict[str, Any]:
     return dict(value or {})
 
 
-def _log_prior(name: str, prior: Any) -> LogPrior:
+def _log_prior(parameter: Parameter, prior: Any) -> LogPrior:
     density = getattr(prior, "log_prob", prior)
-    if not callable(density):
-        raise ParameterError(f"The prior of {name} must be a log density function or have log_prob; got {prior!r:.80}.")
+    try:
+        jax.eval_shape(density, np.ones((1, 1, *parameter.shape)))
+    except TypeError:
+        raise ParameterError(
+            f"The prior of {parameter.name} must be a log density written in JAX, or have one as log_prob; "
+            f"got {prior!r:.80}."
+        ) from None
     return density
 
 
@@ -155,16 +160,17 @@ def _given_starts(
 
 
 def _check_possible(score: Score, counts: pd.DataFrame) -> None:
-    if np.isfinite(score.total).all():
+    log_likelihood = np.asarray(score.log_likelihood)[:, 0]
+    impossible = ~np.isfinite(log_likelihood)
+    if math.isfinite(score.total[0]):
         return
     causes = sorted(
         (cause for cause, where in score.undefined.items() if where.any()), key=lambda c: not c.whole_output
     )
-    impossible = ~np.isfinite(score.log_likelihood[:, 0])
     if not impossible.any():
         raise UndefinedError("The priors rule out every value tried. Set bounds that match where they have mass.")
     prevalence = counts["prevalence"].iloc[int(impossible.argmax())]
-    if causes and np.isnan(score.log_likelihood[impossible.argmax(), 0]):
+    if causes and np.isnan(log_likelihood[impossible.argmax()]):
         raise UndefinedError(
             f"The model has no answer at prevalence {prevalence:g}, because {causes[0].reason}. {causes[0].remedy}"
         )

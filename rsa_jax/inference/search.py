@@ -101,16 +101,26 @@ def _distinct(ends: Ends, most: int) -> Float[np.ndarray, "start angle"]:
         )
 
 
+def _onto_near_bounds(angles: Float[np.ndarray, " angle"]) -> Float[np.ndarray, " angle"]:
+    """An optimum on a bound can be a cusp, as at a potential of 0, which a gradient only ever creeps towards."""
+    bounds = np.round(angles / (np.pi / 2)) * (np.pi / 2)
+    return np.where(np.abs(angles - bounds) < 1e-3, bounds, angles)
+
+
 def search(
     problem: Problem,
     given: Float[np.ndarray, "given angle"],
     starts: int,
     steps: int,
-    flat: float,
+    level: float,
     seed: int,
     progress: Callable[[int, int], None] | None,
 ) -> Ends:
-    """Every end of the full model's starts. Those include each nested optimum and `given`, so none scores better."""
+    """Every end of the full model's starts. Those include each nested optimum and `given`, so none scores better.
+
+    Each nested model gets a batch of random starts and one around the optima that it contains. It then restarts
+    around its best ends, with some parameters drawn afresh, until that stops helping and the gradient is `level`.
+    """
     order = nestings(problem)
     optima: dict[Nesting, np.ndarray] = {}
     for nesting in order:
@@ -123,14 +133,14 @@ def search(
             exact = known[first : first + starts]
             nearby = draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)
             batches.append(np.concatenate([exact, nearby])[:starts])
-        ends = Ends.ranked(*(descend(problem, ties, batch, flat, steps) for batch in batches))
+        ends = Ends.ranked(*(descend(problem, ties, batch, level / 100, steps) for batch in batches))
 
         for _ in range(_MOST_RESTARTS):
             best = ends.loss[0]
             batch = draws.around(np.resize(_distinct(ends, 4), (starts, problem.size)), keep=0.65)
-            batch[0] = ends.angles[0]
-            ends = Ends.ranked(descend(problem, ties, batch, flat, steps), ends)
-            if not ends.loss[0] < best - _WORTH_A_RESTART:
+            batch[:2] = [ends.angles[0], _onto_near_bounds(ends.angles[0])][:starts]
+            ends = Ends.ranked(descend(problem, ties, batch, level / 100, steps), ends)
+            if not ends.loss[0] < best - _WORTH_A_RESTART and (ends.converged(level) or np.isinf(best)):
                 break
         optima[nesting] = ends.angles[0]
         if progress:

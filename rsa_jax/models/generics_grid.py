@@ -89,5 +89,5 @@ def tabulate(
     log_thresholds = log_shares(np.stack(list(sigs.values()), axis=1))
     log_steps = np.full((len(bins) + 1, len(sigs)), -np.inf)
     np.logaddexp.at(log_steps, steps, log_thresholds)
-    tables: Any = (bins, steps, log_thresholds, log_steps)
-    return Grid(*tables, interior=bool(bins[0] > 0 and bins[-1] < 1))
+    tables: dict[str, Any] = {"bins": bins, "steps": steps, "log_thresholds": log_thresholds, "log_steps": log_steps}
+    return Grid(**tables, interior=bool(bins[0] > 0 and bins[-1] < 1))

@@ -6,12 +6,13 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pandas as pd
 
@@ -69,7 +70,7 @@ class Table:
         codes, cells = pd.factorize(column, use_na_sentinel=False)
         parsed = []
         for code, cell in enumerate(cells):
-            text = "" if pd.isna(cell) else str(cell).strip()
+            text = "" if pd.isna(cell) else unicodedata.normalize("NFC", str(cell)).strip()
             try:
                 parsed.append(parse(text))
             except ValueError as advice:
@@ -106,14 +107,13 @@ def read_table(source: Source, expected: Iterable[str], encoding: str | None = N
 
 
 def _decode(content: bytes, encoding: str | None, name: str) -> str:
+    encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
     if encoding is None:
-        if (text := charset_normalizer.from_bytes(content).best()) is None:
-            raise DataError(f"{name} is not text or xlsx. Save it as CSV or xlsx, or name its encoding.")
-        return str(text)
+        raise DataError(f"{name} is not text or xlsx. Save it as CSV or xlsx, or name its encoding.")
     try:
         return content.decode(encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
-        raise DataError(f"{name} cannot be read as {encoding}: {error}. Name another encoding, or none.") from None
+        raise DataError(f"{name} cannot be read as {encoding}: {error}. Name its encoding.") from None
 
 
 def _find_header(rows: Iterable[Sequence[Any]], keys: set[str]) -> tuple[tuple[int, int], int, list[str]]:

@@ -42,11 +42,11 @@ def _pass(
     def evaluate(values: dict[str, Any]) -> Evaluation:
         found = kernel(values, request.outputs, request.dtype if request.shortcut else None)
         outputs = {name: block.astype(request.dtype) for name, block in found.outputs.items()}
-        blocks = jax.tree.map(
+        blocks, flags = jax.tree.map(
             lambda block: jnp.broadcast_to(block, (*block.shape[:-2], request.height, request.tile)),
             (outputs, found.undefined),
         )
-        return Evaluation(*blocks, found.trusted)
+        return Evaluation(blocks, flags, found.trusted)
 
     if request.tiles == 1:
         return evaluate(values)
@@ -113,7 +113,7 @@ def _feed(setting: Setting, table: Layout) -> Callable[[Chunk], Any]:
 
         return take_and_convert
     spreads, form = jax.tree.flatten(jax.tree.map(lambda leaf: side.spread(leaf, dims), convert(values)))
-    return lambda chunk: form.unflatten([side.take(spread, chunk[axis])[batch_axes] for spread in spreads])
+    return lambda chunk: jax.tree.unflatten(form, [side.take(spread, chunk[axis])[batch_axes] for spread in spreads])
 
 
 class Plan:
@@ -128,7 +128,7 @@ class Plan:
         self._kernel = model.kernel
         self._feeds = {setting.parameter.name: _feed(setting, self.layout) for setting in space.settings}
         # Read here, because JAX's scoped settings do not follow work into other threads.
-        self._device = jax.config.jax_default_device  # type: ignore[attr-defined]
+        self._device = jax.config.jax_default_device
         self._programs: list[jax.stages.Compiled] = []
 
     def compute(self, chunk: Chunk) -> Evaluation:

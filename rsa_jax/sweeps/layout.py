@@ -68,7 +68,7 @@ class Side:
         """Values with axes (own..., dims...), as a view with axes (own..., every dimension of this side...)."""
         own = values.ndim - len(dims)
         values = values.transpose([*range(own), *(own + dims.index(dim) for dim in self.sizes if dim in dims)])
-        values = values[..., *(slice(None) if dim in dims else None for dim in self.sizes)]
+        values = np.expand_dims(values, [own + axis for axis, dim in enumerate(self.sizes) if dim not in dims])
         return np.broadcast_to(values, (*values.shape[:own], *self.sizes.values()))
 
     def take(self, spread: np.ndarray, span: slice) -> np.ndarray:
