@@ -21,7 +21,7 @@ import numpy as np
 
 import rsa_jax as rsa
 from benchmarks.timing import once, race, show
-from rsa_jax.compiling import compiled, on_cpu
+from rsa_jax.compiling import compiler_options, on_cpu
 from rsa_jax.inference import descent, problem, search, unknowns
 from rsa_jax.support import machine
 from rsa_jax.sweeps import chunks, space
@@ -42,6 +42,8 @@ SWEEPS = [
 MEMO_BATCHES = (4, 32, 256, 2048)
 # The nested form at 100 bins would take minutes, so it is timed on the first priors only.
 MOST_NESTED_WORK = 4 * 10**8
+# Gradients are timed as an optimiser uses them, this many in one compiled loop.
+STEPS = 10
 
 
 @functools.cache
@@ -176,17 +178,26 @@ def gradient_row(bins, starts, rounds):
             rate = jnp.interp(counts["prevalence"].to_numpy(), model.bins, curve)
             return -(endorsed @ jnp.log(rate) + rejected @ jnp.log1p(-rate))
 
-        run = jax.jit(lambda angles: jax.lax.map(jax.value_and_grad(loss), angles, batch_size=batch))
+        return lambda angles: jax.lax.map(jax.value_and_grad(loss), angles, batch_size=batch)
+
+    def ours(angles):
+        loss, gradient, trusted = descent.loss_and_gradient(task, untied, angles, shortcut=True)
+        return jnp.where(trusted, loss, jnp.nan), gradient
+
+    def in_a_loop(evaluate, options=None):
+        def step(angles, _):
+            loss, gradient = evaluate(angles)
+            return angles - 1e-8 * gradient, (loss, gradient)
+
+        run = jax.jit(lambda angles: jax.lax.scan(step, angles, length=STEPS)[1], compiler_options=options)
         return functools.partial(run, angles)
 
-    rivals = {"ours": functools.partial(compiled(descent.loss_and_gradient, "shortcut"), task, untied, angles, True)}
-    first, gaps = {}, []
-    first["ours"], (loss, gradient, trusted) = once(rivals["ours"])
-    assert trusted
+    rivals, first, gaps = {"ours": in_a_loop(ours, compiler_options())}, {}, []
+    first["ours"], found = once(rivals["ours"])
     for name, form in memo_forms(bins).items():
-        rivals[name], first[name] = fastest(memo_gradient(form, batch) for batch in (8, 64, starts))
-        gaps += map(functools.partial(agree, f"memo ({name})", tolerance=1e-7), (loss, gradient), rivals[name]())
-    seconds = race(rivals, rounds)
+        rivals[name], first[name] = fastest(in_a_loop(memo_gradient(form, batch)) for batch in (8, 64, starts))
+        gaps += map(functools.partial(agree, f"memo ({name})", tolerance=1e-7), found, rivals[name]())
+    seconds = {name: time / STEPS for name, time in race(rivals, rounds).items()}
     return {
         "bins": bins,
         "starts": f"{starts:,}",

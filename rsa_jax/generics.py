@@ -75,7 +75,7 @@ def first_speaker(prior: Mass, alpha1: Float[Array, "*#batch"], cost: Float[Arra
     """S1 at a bin that passes a step, which is the same at all such bins. Where T is 0, s is 1."""
     passing = prior.running_total(reverse=True)
     # T is 1 at the first step; what rounding left there would otherwise be multiplied by alpha1.
-    log_odds = -logspace.power(passing.log_over(passing[0]) + cost, alpha1)
+    log_odds = -logspace.power(passing.log_over(jax.lax.stop_gradient(passing[0])) + cost, alpha1)
     return FirstSpeaker(passing, *prior.sigmoid_pair(log_odds))
 
 

@@ -23,10 +23,10 @@ def log_rates(
     log_odds: Float[Array, "prevalence condition batch"], cells: Cells
 ) -> tuple[Float[Array, "cell batch"], Float[Array, "cell batch"]]:
     """The log probabilities of endorsing and of rejecting, each split linearly between a cell's two bins."""
-    ends = log_odds[jnp.stack([cells.below, cells.above]), cells.condition]
+    below = logspace.log_sigmoid_pair(log_odds[cells.below, cells.condition])
+    above = logspace.log_sigmoid_pair(log_odds[cells.above, cells.condition])
     split = logspace.Weights(logspace.log(jnp.stack([1 - cells.fraction, cells.fraction]))[..., None])
-    log_endorse, log_reject = logspace.log_sigmoid_pair(ends)
-    return logspace.mix(split, list(log_endorse)), logspace.mix(split, list(log_reject))
+    return logspace.mix(split, [below[0], above[0]]), logspace.mix(split, [below[1], above[1]])
 
 
 def bernoulli(

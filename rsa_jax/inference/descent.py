@@ -14,6 +14,7 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from rsa_jax import scans
 from rsa_jax.compiling import compiled, on_cpu
 from rsa_jax.inference.problem import Problem
 from rsa_jax.support import threads
@@ -91,7 +92,8 @@ def loss_and_gradient(
 
     def summed(position: Array) -> tuple[Array, tuple[Array, Array]]:
         score = problem.score(problem.values(ties.apply(position, jnp).T, jnp), shortcut)
-        return -score.total.sum(), (-score.total, jnp.asarray(True if score.trusted is None else score.trusted))
+        loss = -(scans.total(score.log_likelihood) + score.log_prior)
+        return loss.sum(), (loss, jnp.asarray(True if score.trusted is None else score.trusted))
 
     gradient, (loss, trusted) = jax.grad(summed, has_aux=True)(position)
     return loss, gradient, trusted

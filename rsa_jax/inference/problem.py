@@ -70,9 +70,11 @@ class Problem:
         return sum(unknown.width * groups for unknown, groups, _ in self.blocks())
 
     def values(self, angles: Float[Any, "angle batch"], xp: Any = np) -> Values:
+        # A split's gradient is one concatenation, where each slice's would be a slow padding.
+        parts = xp.split(angles, [place.stop for _, _, place in self.blocks()])
         return {
-            unknown.name: unknown.values(angles[place].reshape(unknown.width, groups, -1), xp)
-            for unknown, groups, place in self.blocks()
+            unknown.name: unknown.values(part.reshape(unknown.width, groups, -1), xp)
+            for (unknown, groups, _), part in zip(self.blocks(), parts, strict=False)
         }
 
     def angles(self, values: Mapping[str, Float[np.ndarray, "width #group"]]) -> Float[np.ndarray, " angle"]:

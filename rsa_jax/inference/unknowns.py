@@ -45,7 +45,8 @@ class Unknown:
         """The values at these angles. Both have axes (width, ...); `xp` is NumPy or its JAX twin."""
         if self.is_mixture:
             return angles**2 / (angles**2).sum(0)
-        along = xp.sin(angles) ** 2
+        # The divisor is 1. XLA would work a bare sine out again at every bin, but it keeps a quotient.
+        along = xp.sin(angles) ** 2 / (xp.sin(angles) ** 2 + xp.cos(angles) ** 2)
         span = self.high - self.low
         return self.low + (xp.expm1(along * math.log1p(span)) if self.parameter.log_scale else along * span)
 

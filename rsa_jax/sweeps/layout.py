@@ -77,7 +77,7 @@ class Side:
         taken = np.empty((*own, self.tile * self.tiles))
         filled = 0
         for box in _boxes(tuple(self.sizes.values()), span.start, span.stop):
-            block = spread[..., *box]
+            block = spread[(slice(None),) * len(own) + box]
             count = math.prod(block.shape[len(own) :])
             taken[..., filled : filled + count].reshape(block.shape)[...] = block
             filled += count
