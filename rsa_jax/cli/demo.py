@@ -16,7 +16,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="The folder for the pictures.", metavar="DIR")] = Path("demo"),
     as_json: options.Json = False,
 ) -> None:
-    """Show the paper's results, a million-point sweep and a fit to real data.
+    """Show the paper's results, a large sweep and a real fit.
 
     Writes five pictures and demo-results.json, replacing those of an earlier demo.
     """

@@ -41,6 +41,7 @@ def fit(
     FILE needs a prevalence column, and either endorsed and trials or one response a row. The prior, both alphas and
     the sig weights are free unless fixed. The exit status is 3 if the fit did not converge.
 
+    \b
     Example: rsa-jax fit counts.csv --by sig_weights=context
     """
     held = _by_parameter("--fixed", fixed, "cost=0")

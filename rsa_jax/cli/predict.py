@@ -31,6 +31,7 @@ def predict(
 ) -> None:
     """Show the model's predictions at one setting.
 
+    \b
     Example: rsa-jax predict --potential .9 --sig-weights 10,1,1
     """
     model = options.model(bins, thresholds, comparison, sigs)

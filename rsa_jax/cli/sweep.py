@@ -30,7 +30,7 @@ def sweep(
     comparison: options.Comparison = ">=",
     sigs: options.Sigs = None,
     outputs: options.Outputs = None,
-    dtype: Annotated[str, typer.Option(help="float32 or float64.")] = "float32",
+    dtype: Annotated[str, typer.Option(help="float32 or float64.", metavar="TYPE")] = "float32",
     out: Annotated[Path | None, typer.Option(help="Where to save it: .nc, .csv or .zarr.", metavar="FILE")] = None,
     overwrite: options.Overwrite = False,
     as_json: options.Json = False,
@@ -40,7 +40,8 @@ def sweep(
     Each X is a number, a list like 2,5 or a range like 0.01:1:100 (start:stop:count). Repeat --sig-weights or
     --prior-weights to sweep those.
 
-    Example: rsa-jax sweep --potential 0.01:1:100 --sig-weights 1,1,1 --sig-weights 10,1,1 --out sweep.nc
+    \b
+    Example: rsa-jax sweep --potential 0.01:1:100 --cost 0,1 --out sweep.nc
     """
     from rsa_jax.sweeps import saving
 

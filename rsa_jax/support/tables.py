@@ -145,7 +145,7 @@ def _from_text(text: str, keys: set[str], name: str) -> tuple[list[str], pd.Data
             io.BytesIO((f'""{separator}' * len(header) + '""\n' * (at + 1) + "".join(body)).encode()),
             sep=separator,
             header=None,
-            dtype="category",
+            dtype=object,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -173,8 +173,9 @@ def _from_workbook(content: bytes, keys: set[str], name: str) -> tuple[list[str]
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:
-    codes, cells = pd.factorize(column, use_na_sentinel=False)
-    return np.array([pd.isna(cell) or not str(cell).strip() for cell in cells], dtype=bool)[codes]
+    if pd.api.types.is_numeric_dtype(column):
+        return column.isna().to_numpy()
+    return column.isna().to_numpy() | np.array([not str(cell).strip() for cell in column.tolist()], dtype=bool)
 
 
 def _without_empty_rows(cells: pd.DataFrame, name: str) -> Table:
