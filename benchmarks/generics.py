@@ -18,6 +18,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.optimize
 
 import rsa_jax as rsa
 from benchmarks.timing import once, race, show
@@ -214,6 +215,50 @@ def gradients(rounds):
         show("Value and gradient, float64", [gradient_row(bins, 192, rounds) for bins in (10, 100)])
 
 
+def scipy_fit(model, counts, starts):
+    """Sig weights by context as a memo user would fit them: L-BFGS-B from each start in turn."""
+    at = counts["prevalence"].unique()
+    endorsed, trials = (counts[name].to_numpy().reshape(3, -1) for name in ("endorsed", "trials"))
+    bounds = np.array([(1e-6, 1), (0, 1), (0.01, 100), (0, 10), (0, 10), *[(1e-9, 1)] * 9])
+
+    @jax.jit
+    @jax.value_and_grad
+    def loss(point):
+        prior, weights = plain_prior(model.bins, *point[:3]), point[5:].reshape(3, 3)
+
+        def rates(weights):
+            curve = memo_forms(10)["tuned"](prior, weights / weights.sum() @ sig_table(model), *point[3:5], 0.0)
+            return jnp.interp(at, model.bins, curve)
+
+        rate = jax.vmap(rates)(weights)
+        return -(endorsed * jnp.log(rate) + (trials - endorsed) * jnp.log1p(-rate)).sum()
+
+    points = np.random.default_rng(0).uniform(*bounds.T, (starts, len(bounds)))
+    return lambda: -np.nanmin([scipy.optimize.minimize(loss, x, jac=True, bounds=bounds).fun for x in points])
+
+
+def fits(rounds):
+    model, counts = rsa.Generics(), rsa.datasets.context_counts()
+    with jax.enable_x64(True):
+        rivals = {
+            "rsa_jax": lambda: rsa.fit(model, counts, by={"sig_weights": "context"}).log_likelihood,
+            "tuned memo and SciPy, 128 starts": scipy_fit(model, counts, 128),
+        }
+        first = {name: once(work) for name, work in rivals.items()}
+        agree("The fit by memo and SciPy", *(score for _, score in first.values()), 1e-5)
+        seconds = race(rivals, min(rounds, 3))
+    rows = [
+        {
+            "fit": name,
+            "log-likelihood": f"{score:.2f}",
+            "first call, s": f"{cold:.1f}",
+            "later, s": f"{seconds[name]:.2f}",
+        }
+        for name, (cold, score) in first.items()
+    ]
+    show("Fitting sig weights by context", rows)
+
+
 def webppl(rounds):
     program = HERE / "node_modules" / ".bin" / "webppl"
     if not program.exists():
@@ -261,7 +306,7 @@ def memory(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (sweeps, gradients, webppl, memory)}
+    parts = {part.__name__: part for part in (sweeps, gradients, fits, webppl, memory)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(parts), help="default: all")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each rival takes")

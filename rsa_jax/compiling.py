@@ -19,6 +19,8 @@ def compiler_options(hurried: bool = False) -> dict[str, Any] | None:
     if hurried:
         return {"xla_backend_optimization_level": 0}
     return {
+        # Higher levels run these loops no faster, and take a quarter longer to compile.
+        "xla_backend_optimization_level": 1,
         # XLA stops at 256-bit vectors unless asked. Processors without wider ones ignore this.
         "xla_cpu_prefer_vector_width": 512,
         # The kernels are many short loops, and splitting each across threads costs more than it saves.

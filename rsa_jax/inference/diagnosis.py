@@ -44,6 +44,12 @@ def _repeated(problem: Problem, point: dict[str, np.ndarray]) -> Values:
     return {name: value[..., None].repeat(_probes(problem), -1) for name, value in point.items()}
 
 
+def prepare(problem: Problem) -> None:
+    """Compile what `diagnose` will need, which another thread can do while the search compiles."""
+    with jax.enable_x64(True):
+        _score(problem, problem.values(np.ones((problem.size, _probes(problem)))))
+
+
 def _onto_bounds(problem: Problem, point: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Put values that all but touch a bound exactly on it, unless the gap matters, as a potential of 1e-9 can."""
     for unknown in problem.unknowns:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -13,7 +14,7 @@ import scipy.special
 from rsa_jax.data import read_endorsements
 from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
 from rsa_jax.inference.descent import Ends, block_size
-from rsa_jax.inference.diagnosis import Diagnosis, diagnose
+from rsa_jax.inference.diagnosis import Diagnosis, diagnose, prepare
 from rsa_jax.inference.problem import LogPrior, Problem, Score, build, conditions_of, prevalences
 from rsa_jax.inference.result import Fit, flattened
 from rsa_jax.inference.search import search
@@ -87,11 +88,13 @@ def fit(
     # Gradients grow with the root of the trials, and what rounding leaves of them with the trials themselves.
     trials = float(counts["trials"].sum())
     level = max(1e-4 * math.sqrt(trials), 1e-6 * trials)
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), ThreadPoolExecutor(1) as pool:
+        preparing = pool.submit(prepare, problem)
         if unknowns:
             ends = search(jax.device_put(problem), given, starts, steps, level, seed, progress)
         else:
             ends = Ends(np.empty((1, 0)), np.zeros(1), np.zeros(1))
+        preparing.result()
         diagnosis = diagnose(problem, ends)
     _check_possible(diagnosis.score, counts)
     converged = ends.converged(level)
