@@ -124,7 +124,7 @@ def sweep_row(bins, counts, weightings, rounds):
     rivals = {"ours": functools.partial(our_sweep, model, grid | SPEAKERS)}
     chunks._programs.cache_clear()
     jax.clear_caches()
-    first, share = {"ours": once(rivals["ours"])[0]}, {"ours": 1, "tuned": 1, "fill": 1}
+    first, share = {"ours": once(rivals["ours"])[0]}, {"ours": 1, "tuned": 1}
     ours = rsa.sweep(model, grid | SPEAKERS)["endorsement"].values.reshape(count, weightings, bins)
     share["nested"] = min(count, max(MOST_NESTED_WORK // (weightings * bins**2), 32)) / count
     gaps = []
@@ -140,9 +140,7 @@ def sweep_row(bins, counts, weightings, rounds):
         gaps.append(agree(f"memo ({name})", ours[sample], exact, 1e-5))
         held = np.broadcast_to(some[:, None] > 1e-12, (len(some), weightings, bins))
         agree(f"memo ({name}) in float32", ours[: len(some)][held], np.asarray(rivals[name]())[held], 1e-4)
-    shape = ours.shape
     del ours, held
-    rivals["fill"] = lambda: (np if on_cpu() else jnp).full(shape, 0.5, "float32")
 
     seconds = {name: time / share[name] for name, time in race(rivals, rounds).items()}
     return {
@@ -151,7 +149,6 @@ def sweep_row(bins, counts, weightings, rounds):
         "ours, M/s": f"{count * weightings / seconds['ours'] / 1e6:.3g}",
         "× nested memo": f"{seconds['nested'] / seconds['ours']:.0f}",
         "× tuned memo": f"{seconds['tuned'] / seconds['ours']:.0f}",
-        "filling the output, × tuned memo": f"{seconds['tuned'] / seconds['fill']:.0f}",
         "first call, s: ours / tuned memo": f"{first['ours']:.1f} / {first['tuned']:.1f}",
         "largest gap": f"{max(gaps):.0e}",
     }
