@@ -119,7 +119,9 @@ def fit_to_real_data() -> Exhibit:
         heading = f"{name.capitalize()}\nlog-likelihood {result.log_likelihood:.2f}, {result.free_values} free values"
         plots.fit(result, top).set_title(heading)
         plots.fitted(result, next(iter(result.by)), bottom).legend([], []).remove()
-    caution = "The data leave these values loose. Intervals treat trials as independent, which they are not."
+    caution = (
+        "The data leave the prior and the sig weights loose. Intervals treat trials as independent, which they are not."
+    )
     figure.supxlabel(f"{caution}\n{datasets.CONTEXT_CREDIT}", fontsize="small")
     rows = [(name, fit.free_values, f"{fit.log_likelihood:.2f}", fit.converged) for name, fit in fits.items()]
     table = pd.DataFrame(rows, columns=["model", "free values", "log-likelihood", "converged"])

@@ -1,5 +1,6 @@
 """Judging the end of a search: its exact score, and which values sit on a bound or are not pinned down."""
 
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -11,8 +12,9 @@ from rsa_jax.compiling import compiled
 from rsa_jax.inference.descent import Ends
 from rsa_jax.inference.problem import Problem, Score, Values
 
-# All three are shares of a parameter's range.
+# All four are shares of a parameter's range.
 _ON_BOUND = 1e-6
+_NEAR_BOUND = (1e-3, 1e-4, 1e-5, _ON_BOUND)
 _NUDGE = 1e-6
 _WIDEST_INTERVAL = 1 / 3
 # Half the 95% point of chi-squared with one degree of freedom.
@@ -51,9 +53,12 @@ def prepare(problem: Problem) -> None:
 
 
 def _onto_bounds(problem: Problem, point: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Put values that all but touch a bound exactly on it, unless the gap matters, as a potential of 1e-9 can."""
-    for unknown in problem.unknowns:
-        value, margin = point[unknown.name], _ON_BOUND * (unknown.high - unknown.low)
+    """Put values that all but touch a bound exactly on it, unless the gap matters, as a potential of 1e-9 can.
+
+    Where the surface is nearly flat, the search stops short of a bound by a distance that depends on the seed.
+    """
+    for share, unknown in itertools.product(_NEAR_BOUND, problem.unknowns):
+        value, margin = point[unknown.name], share * (unknown.high - unknown.low)
         moved = np.where(value < unknown.low + margin, unknown.low, value)
         moved = np.where(moved > unknown.high - margin, unknown.high, moved)
         if (moved != value).any():

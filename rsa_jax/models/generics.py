@@ -74,6 +74,12 @@ class Generics(Model):
             kernel=jax.tree_util.Partial(generics_outputs.evaluate, self.grid),
         )
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # The kernel holds its own tables, so a change here would be silently ignored.
+        if hasattr(self, "kernel"):
+            raise AttributeError(f"A model cannot be changed. Make a new one, as in Generics({name}=...).")
+        object.__setattr__(self, name, value)
+
     def __repr__(self) -> str:
         return (
             f"<Generics: {len(self.bins)} bins from {self.bins[0]:g} to {self.bins[-1]:g}, "

@@ -66,7 +66,9 @@ def test_raw_trials_give_the_same_fits(options, best, free_values, research_data
 @pytest.mark.slow
 @reference_fits
 def test_reference_fits_do_not_depend_on_the_seed(options, best, free_values):
-    assert min(rsa.fit(MODEL, COUNTS, seed=seed, **options).log_likelihood for seed in range(1, 21)) > best - 0.01
+    results = [rsa.fit(MODEL, COUNTS, seed=seed, **options) for seed in range(1, 21)]
+    assert min(result.log_likelihood for result in results) > best - 0.01
+    assert all("concentration" in result.on_bound for result in results)
 
 
 def other_experiment(seed):

@@ -164,6 +164,11 @@ def test_bad_models_are_named(grid, message):
         rsa.Generics(**grid)
 
 
+def test_a_model_refuses_a_change_that_it_would_ignore():
+    with pytest.raises(AttributeError, match="Make a new one"):
+        rsa.Generics().comparison = ">"
+
+
 def test_using_the_library_changes_no_jax_setting():
     program = (
         "import jax; before = dict(jax.config.values); import rsa_jax as rsa;"
