@@ -1,7 +1,6 @@
 """Rational Speech Act models as batched log-space array operations: predict, sweep and fit."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from rsa_jax.errors import (
     DataError,
@@ -12,6 +11,7 @@ from rsa_jax.errors import (
     TooLargeError,
     UndefinedError,
 )
+from rsa_jax.support import lazy
 
 if TYPE_CHECKING:
     from rsa_jax import agents, datasets, generics, generics_layers, likelihoods, logspace, masses, plots, priors
@@ -52,7 +52,6 @@ __all__ = [
     "sweep",
 ]
 
-# Imported when first used, so that `rsa-jax --help` does not wait for JAX.
 _HOMES = {
     "Evaluation": "model",
     "Fit": "inference.result",
@@ -65,15 +64,7 @@ _HOMES = {
     "save": "sweeps.saving",
     "sweep": "sweeps.running",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        globals()[name] = getattr(importlib.import_module(f"rsa_jax.{_HOMES[name]}"), name)
-        return globals()[name]
-    if name in __all__:
-        return importlib.import_module(f"rsa_jax.{name}")
-    raise AttributeError(f"module 'rsa_jax' has no attribute {name!r}")
+__getattr__ = lazy.loader(__name__, __all__, _HOMES)
 
 
 def __dir__() -> list[str]:

@@ -9,47 +9,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from rsa_jax.errors import InputError
+from rsa_jax.support.drawing import add_legend, check_count, labelled_axes, plain, series_style
 from rsa_jax.support.errors import listing
 
 if TYPE_CHECKING:
     from rsa_jax.inference.result import Fit
-
-# Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-_MARKERS = "os^Dv"
-_MOST_SERIES = 24
-
-
-def _text(label: object) -> str:
-    """A label that matplotlib will not read as maths."""
-    return (f"{label:g}" if isinstance(label, float) else str(label)).replace("$", r"\$")
-
-
-def _axes(ax: Axes | None, x: object, y: object) -> Axes:
-    if ax is None:
-        import matplotlib.pyplot as plt
-
-        ax = plt.subplots(layout="constrained")[1]
-    ax.set(xlabel=_text(x), ylabel=_text(y))
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _style(index: int) -> dict[str, Any]:
-    return {"color": _COLOURS[index % len(_COLOURS)], "marker": _MARKERS[index % len(_MARKERS)]}
-
-
-def _legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: object) -> None:
-    if any(labels):
-        legend = ax.legend(handles, ["label"] * len(labels), title=_text(title), frameon=False)
-        # Set afterwards, because a legend drops labels that start with an underscore.
-        for text, label in zip(legend.get_texts(), labels, strict=True):
-            text.set_text(label)
-
-
-def _check_count(count: int, what: object) -> None:
-    if count > _MOST_SERIES:
-        raise InputError(f"{count:,} values of {what} are too many to tell apart. Select at most {_MOST_SERIES}.")
 
 
 def _variable(result: xr.Dataset, name: str) -> xr.DataArray:
@@ -69,20 +33,22 @@ def _series(result: xr.Dataset, values: xr.DataArray, along: str) -> tuple[Hasha
     if not others:
         return "", [("", values.values)]
     dim = name = others[0]
-    _check_count(values.sizes[dim], dim)
-    labels = [_text(label) for label in values[dim].values.tolist()]
+    check_count(values.sizes[dim], dim)
+    labels = [plain(label) for label in values[dim].values.tolist()]
     if dim == "weighting" and values[dim].dtype.kind == "i" and "sig_weights" in result.coords:
-        name, labels = "sig weights", [" : ".join(map(_text, row)) for row in result["sig_weights"].values.tolist()]
+        name, labels = "sig weights", [" : ".join(map(plain, row)) for row in result["sig_weights"].values.tolist()]
     return name, list(zip(labels, values.transpose(dim, along).values, strict=True))
 
 
 def _over_prevalence(result: xr.Dataset, name: str, y_label: str, ax: Axes | None) -> Axes:
     title, series = _series(result, _variable(result, name), "prevalence")
-    ax = _axes(ax, "prevalence", y_label)
+    ax = labelled_axes(ax, "prevalence", y_label)
     size = 4 if result.sizes["prevalence"] <= 25 else 0
-    lines = [ax.plot(result["prevalence"], row, markersize=size, **_style(at))[0] for at, (_, row) in enumerate(series)]
+    lines = [
+        ax.plot(result["prevalence"], row, markersize=size, **series_style(at))[0] for at, (_, row) in enumerate(series)
+    ]
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02 if name == "endorsement" else None))
-    _legend(ax, lines, [label for label, _ in series], title)
+    add_legend(ax, lines, [label for label, _ in series], title)
     return ax
 
 
@@ -99,22 +65,22 @@ def prior(result: xr.Dataset, ax: Axes | None = None) -> Axes:
 def _bars(ax: Axes, categories: Sequence[object], series: Sequence[tuple[str, np.ndarray]], title: object) -> Axes:
     width, places = 0.8 / len(series), np.arange(len(categories))
     bars = [
-        ax.bar(places - 0.4 + (at + 0.5) * width, row, 0.92 * width, color=_style(at)["color"])
+        ax.bar(places - 0.4 + (at + 0.5) * width, row, 0.92 * width, color=series_style(at)["color"])
         for at, (_, row) in enumerate(series)
     ]
     if len(series) * len(categories) <= 12:
         for group in bars:
             ax.bar_label(group, fmt="{:.2f}", padding=2, fontsize="small")
-    ax.set_xticks(places, [_text(category) for category in categories])
+    ax.set_xticks(places, [plain(category) for category in categories])
     ax.margins(y=0.15)
-    _legend(ax, bars, [label for label, _ in series], title)
+    add_legend(ax, bars, [label for label, _ in series], title)
     return ax
 
 
 def sig_posterior(result: xr.Dataset, ax: Axes | None = None, utterance: str = "generic") -> Axes:
     """What L1 believes about the sig after one utterance, for one setting or along a swept dimension."""
     title, series = _series(result, _variable(result, "l1_sig").sel(utterance=utterance), "sig")
-    return _bars(_axes(ax, "sig", f"L1(sig | {utterance})"), result["sig"].values.tolist(), series, title)
+    return _bars(labelled_axes(ax, "sig", f"L1(sig | {utterance})"), result["sig"].values.tolist(), series, title)
 
 
 def heat_map(values: xr.DataArray, ax: Axes | None = None, **style: Any) -> Axes:
@@ -126,11 +92,11 @@ def heat_map(values: xr.DataArray, ax: Axes | None = None, **style: Any) -> Axes
         )
     y, x = values.dims
     values = values.sortby([dim for dim in values.dims if dim in values.coords and values[dim].dtype.kind == "f"])
-    ticks = [values[d].values if values[d].dtype.kind in "fi" else list(map(_text, values[d].values)) for d in (x, y)]
-    ax = _axes(ax, x, y)
+    ticks = [values[d].values if values[d].dtype.kind in "fi" else list(map(plain, values[d].values)) for d in (x, y)]
+    ax = labelled_axes(ax, x, y)
     style = {"shading": "nearest", "rasterized": True, **style}
     mesh = ax.pcolormesh(*ticks, values.values, **style)
-    ax.figure.colorbar(mesh, ax=ax, label=_text(values.name or ""))
+    ax.figure.colorbar(mesh, ax=ax, label=plain(values.name or ""))
     return ax
 
 
@@ -140,15 +106,15 @@ def _groups(result: "Fit") -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
         yield "", result.predictions, result.curves
         return
     observed, curves = result.predictions.groupby(columns), result.curves.groupby(columns)
-    _check_count(observed.ngroups, listing(columns))
+    check_count(observed.ngroups, listing(columns))
     for (key, rows), (_, curve) in zip(observed, curves, strict=True):
-        yield ", ".join(map(_text, key)), rows, curve
+        yield ", ".join(map(plain, key)), rows, curve
 
 
 def fit(result: "Fit", ax: Axes | None = None) -> Axes:
     """Each group's fitted curve, and its observed rates with 95% Wilson intervals for independent trials."""
     groups = list(_groups(result))
-    ax = _axes(ax, "prevalence", "endorsement of the generic")
+    ax = labelled_axes(ax, "prevalence", "endorsement of the generic")
     handles, z = [], 1.96
     for at, (_, rows, curve) in enumerate(groups):
         rate, trials = rows["observed"].to_numpy(), rows["trials"].to_numpy()
@@ -156,12 +122,12 @@ def fit(result: "Fit", ax: Axes | None = None) -> Axes:
         spread = z * np.sqrt(rate * (1 - rate) / trials + (z / (2 * trials)) ** 2) / (1 + z**2 / trials)
         # Groups share prevalences, so they are set slightly apart.
         x = rows["prevalence"] + (at - (len(groups) - 1) / 2) * min(0.008, 0.03 / len(groups))
-        colour = _style(at)["color"]
+        colour = series_style(at)["color"]
         ax.vlines(x, centre - spread, centre + spread, color=colour, linewidth=1, alpha=0.6)
-        points = ax.plot(x, rate, linestyle="none", markersize=5, **_style(at))[0]
+        points = ax.plot(x, rate, linestyle="none", markersize=5, **series_style(at))[0]
         handles.append((ax.plot(curve["prevalence"], curve["endorsement"], color=colour)[0], points))
     ax.set(xlim=(-0.02, 1.02), ylim=(0, 1.02))
-    _legend(ax, handles, [label for label, _, _ in groups], listing(dict.fromkeys(result.by.values())))
+    add_legend(ax, handles, [label for label, _, _ in groups], listing(dict.fromkeys(result.by.values())))
     return ax
 
 
@@ -171,13 +137,13 @@ def fitted(result: "Fit", parameter: str = "sig_weights", ax: Axes | None = None
         raise InputError(f"The fit has no parameter {parameter!r}. It has {listing(result.parameters)}.")
     column = result.by.get(parameter, "")
     by_group = result.parameters[parameter] if column else {"": result.parameters[parameter]}
-    _check_count(len(by_group), column)
-    ax = _axes(ax, "", f"fitted {parameter.replace('_', ' ')}")
+    check_count(len(by_group), column)
+    ax = labelled_axes(ax, "", f"fitted {parameter.replace('_', ' ')}")
     first = next(iter(by_group.values()))
     if isinstance(first, dict):
-        series = [(_text(group), np.array(list(weights.values()))) for group, weights in by_group.items()]
+        series = [(plain(group), np.array(list(weights.values()))) for group, weights in by_group.items()]
         return _bars(ax, list(first), series, column)
     _bars(ax, list(by_group), [("", np.array(list(by_group.values())))], "")
     for at, bar in enumerate(ax.patches[-len(by_group) :]):
-        bar.set_color(_style(at)["color"])
+        bar.set_color(series_style(at)["color"])
     return ax

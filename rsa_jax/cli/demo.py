@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
-from rsa_jax.cli import options
 from rsa_jax.errors import InputError
-from rsa_jax.support import console, files
+from rsa_jax.support import commands, console, files
 
 RESULTS = "demo-results.json"
 
 
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for the pictures.", metavar="DIR")] = Path("demo"),
-    as_json: options.Json = False,
+    as_json: commands.Json = False,
 ) -> None:
     """Show the paper's results, a large sweep and a real fit.
 

@@ -8,7 +8,7 @@ import typer
 import rsa_jax as rsa
 from rsa_jax.cli import options
 from rsa_jax.errors import ParameterError
-from rsa_jax.support import console
+from rsa_jax.support import commands, console
 
 NOT_CONVERGED = 3
 _MOST_PREDICTIONS_SHOWN = 60
@@ -26,7 +26,7 @@ def fit(
     bounds: Annotated[list[str] | None, _repeated("Set a parameter's range.", "PARAMETER=LOW:HIGH")] = None,
     columns: Annotated[list[str] | None, _repeated("Use a column of another name.", "ROLE=NAME", "--column")] = None,
     scale: Annotated[str | None, typer.Option(help="Prevalences are 'proportion' or 'percent'.")] = None,
-    encoding: Annotated[str | None, typer.Option(help="The file's text encoding, if the guess is wrong.")] = None,
+    encoding: commands.Encoding = None,
     bins: options.Bins = None,
     thresholds: options.Thresholds = None,
     comparison: options.Comparison = ">=",
@@ -34,7 +34,7 @@ def fit(
     starts: Annotated[int, typer.Option(help="The size of each batch of starts.")] = 128,
     steps: Annotated[int, typer.Option(help="The most evaluations for one start.")] = 2000,
     seed: Annotated[int, typer.Option(help="The same seed gives the same fit.")] = 0,
-    as_json: options.Json = False,
+    as_json: commands.Json = False,
 ) -> None:
     """Fit the model to endorsement data by gradient.
 
@@ -58,7 +58,7 @@ def fit(
             },
             free=[name for text in free or [] for name in options.names(text) or []],
             bounds={name: _range(text) for name, text in _by_parameter("--bounds", bounds, "alpha1=0:20").items()},
-            columns=options.pairs("--column", columns, "prevalence=stim_prevalence"),
+            columns=commands.pairs("--column", columns, "prevalence=stim_prevalence"),
             scale=scale,
             encoding=encoding,
             starts=starts,
@@ -75,7 +75,7 @@ def fit(
 
 
 def _by_parameter(option: str, texts: list[str] | None, example: str) -> dict[str, str]:
-    return {name.replace("-", "_"): value for name, value in options.pairs(option, texts, example).items()}
+    return {name.replace("-", "_"): value for name, value in commands.pairs(option, texts, example).items()}
 
 
 def _range(text: str) -> tuple[float, float]:

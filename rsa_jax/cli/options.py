@@ -7,6 +7,7 @@ import typer
 
 import rsa_jax as rsa
 from rsa_jax.errors import ParameterError
+from rsa_jax.support.commands import pairs
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -41,8 +42,6 @@ Outputs = Annotated[
         "NAMES",
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output, in place of tables.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output file if it exists.")]
 
 
 def numbers(option: str, text: str) -> Any:
@@ -72,19 +71,6 @@ def number_list(option: str, text: str) -> list[float]:
     """As `numbers`, where a single number is a list of one."""
     values = numbers(option, text)
     return [values] if isinstance(values, float) else list(values)
-
-
-def pairs(option: str, texts: list[str] | None, example: str) -> dict[str, str]:
-    """Repeated `name=value` options."""
-    found: dict[str, str] = {}
-    for text in texts or []:
-        name, _, value = (part.strip() for part in text.partition("="))
-        if not (name and value):
-            raise ParameterError(f"Cannot read {text!r} for {option}. Write it like {option} {example}.")
-        if name in found:
-            raise ParameterError(f"{option} names {name} twice. Give it once.")
-        found[name] = value
-    return found
 
 
 def names(text: str | None) -> list[str] | None:

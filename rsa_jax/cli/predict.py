@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from rsa_jax.cli import options
-from rsa_jax.support import console
+from rsa_jax.support import commands, console
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,7 +27,7 @@ def predict(
     comparison: options.Comparison = ">=",
     sigs: options.Sigs = None,
     outputs: options.Outputs = None,
-    as_json: options.Json = False,
+    as_json: commands.Json = False,
 ) -> None:
     """Show the model's predictions at one setting.
 

@@ -9,7 +9,7 @@ import typer
 import rsa_jax as rsa
 from rsa_jax.cli import options, predict
 from rsa_jax.errors import TooLargeError
-from rsa_jax.support import console
+from rsa_jax.support import commands, console
 
 _MOST_IN_A_TABLE = 500
 _MOST_IN_JSON = 10**7
@@ -32,8 +32,8 @@ def sweep(
     outputs: options.Outputs = None,
     dtype: Annotated[str, typer.Option(help="float32 or float64.", metavar="TYPE")] = "float32",
     out: Annotated[Path | None, typer.Option(help="Where to save it: .nc, .csv or .zarr.", metavar="FILE")] = None,
-    overwrite: options.Overwrite = False,
-    as_json: options.Json = False,
+    overwrite: commands.Overwrite = False,
+    as_json: commands.Json = False,
 ) -> None:
     """Run the model at every combination of the values given.
 

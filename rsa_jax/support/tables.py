@@ -38,6 +38,7 @@ class Table:
 
     cells: pd.DataFrame
     name: str
+    numbered: bool = True
 
     def has(self, column: str) -> bool:
         return any(_key(column) == _key(header) for header in self.cells.columns)
@@ -60,7 +61,8 @@ class Table:
         """The error for the rows marked. `describe` says what the first of them has, given its position."""
         first, count = int(rows.argmax()), int(rows.sum())
         others = f" ({count:,} of {len(rows):,} rows are like this)" if count > 1 else ""
-        return DataError(f"Row {self.cells.index[first]} of {self.name} has {describe(first)}{others}. {advice}")
+        where = f"Row {self.cells.index[first]} of {self.name}" if self.numbered else self.name.capitalize()
+        return DataError(f"{where} has {describe(first)}{others}. {advice}")
 
     def parse(self, column: pd.Series, parse: Callable[[str], Parsed]) -> tuple[np.ndarray, list[Parsed]]:
         """Each row's index into the column's distinct cells, and what `parse` makes of each.

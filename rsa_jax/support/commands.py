@@ -1,0 +1,39 @@
+"""What the two command lines share."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from rsa_jax.support.errors import InputError
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output, in place of tables.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+Encoding = Annotated[str | None, typer.Option(help="The file's text encoding, if the guess is wrong.")]
+
+
+def application(description: str, *commands: Callable[..., None]) -> typer.Typer:
+    app = typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        app.command()(command)
+    return app
+
+
+def pairs(option: str, texts: list[str] | None, example: str) -> dict[str, str]:
+    """Repeated `name=value` options."""
+    found: dict[str, str] = {}
+    for text in texts or []:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not (name and value):
+            raise InputError(f"Cannot read {text!r} for {option}. Write it like {option} {example}.")
+        if name in found:
+            raise InputError(f"{option} names {name} twice. Give it once.")
+        found[name] = value
+    return found

@@ -1,0 +1,3 @@
+from sbert_flax.cli import main
+
+main()
