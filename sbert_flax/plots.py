@@ -1,6 +1,6 @@
 """Pictures of learning. Each function that takes axes draws on them, or on new ones, and returns them."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -37,7 +37,7 @@ def _over_epochs(ax: Axes | None, epochs: int, y_label: str) -> Axes:
     return ax
 
 
-def _line(index: int, epochs: int) -> dict[str, object]:
+def _line(index: int, epochs: int) -> dict[str, Any]:
     # Dashes keep curves visible where they lie on each other, as at 100%.
     return series_style(index) | {"linestyle": _DASHES[index % len(_DASHES)], "markersize": 4 * (epochs <= 16)}
 
@@ -50,7 +50,7 @@ def learning_curves(result: "Run | Reproduction", chunks: str = "held_out", ax: 
     ax, lines = _over_epochs(ax, epochs, "right answers"), []
     for index, kind in enumerate(kinds):
         curve = history[history["type"] == kind].groupby("epoch")["accuracy"].agg(["mean", "min", "max"])
-        lines += ax.plot(curve.index, curve["mean"], **_line(index, epochs))  # type: ignore[arg-type]
+        lines += ax.plot(curve.index, curve["mean"], **_line(index, epochs))
         ax.fill_between(curve.index, curve["min"], curve["max"], color=lines[-1].get_color(), alpha=0.18, linewidth=0)
     ax.set_ylim(-0.02, 1.02)
     add_legend(ax, lines, [plain(described(kind)) for kind in kinds], "question type")
@@ -63,13 +63,16 @@ def mistakes(result: "Run | Reproduction", kind: str, chunks: str = "held_out", 
     epochs = int(history["epoch"].max())
     ax = _over_epochs(ax, epochs, "share of the questions")
     ax.set_title(plain(described(kind)))
-    shares = mean_mistakes(history, result.mistakes)
+    every = result.mistakes
+    shares = mean_mistakes(history, every)
     if shares.empty:
         ax.text(0.5, 0.5, "no wrong answers", ha="center", transform=ax.transAxes)
         return ax
     table = shares.pivot_table("share", "epoch", "answer").reindex(range(1, epochs + 1)).fillna(0)
     shown = table.max().nlargest(_MOST_ANSWERS).index
-    lines = [ax.plot(table[answer], **_line(index, epochs))[0] for index, answer in enumerate(shown)]  # type: ignore[arg-type]
+    # A word keeps its style from one type's picture to the next.
+    styles = every.groupby("answer")["count"].sum().sort_values(ascending=False).index.tolist()
+    lines = [ax.plot(table[answer], **_line(styles.index(answer), epochs))[0] for answer in shown]
     ax.set_ylim(bottom=0)
     add_legend(ax, lines, list(map(plain, shown)), "wrong answer")
     return ax

@@ -1,4 +1,7 @@
+import functools
 import os
+import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -37,6 +40,20 @@ def compilations():
     jax.monitoring.register_event_duration_secs_listener(listen)
     yield seen
     jax.monitoring.unregister_event_duration_listener(listen)
+
+
+@pytest.fixture
+def command_line(monkeypatch, capsys, tmp_path):
+    """Turns a `main` into a function that runs a line in an empty folder, and returns its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(main, line):
+        monkeypatch.setattr(sys, "argv", ["command", *shlex.split(line)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return lambda main: functools.partial(run, main)
 
 
 @pytest.fixture

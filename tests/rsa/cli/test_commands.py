@@ -11,17 +11,8 @@ from rsa_jax.cli import main
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    """Run a command line in an empty folder, and return its exit status, output and error stream."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["rsa-jax", *line.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
+def run(command_line):
+    return command_line(main)
 
 
 @pytest.fixture

@@ -1,0 +1,94 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sbert_flax as sbert
+from sbert_flax.corpus import read_corpus
+from sbert_flax.evaluate import Exam
+
+CLEAN = "previous,current,見る,mood\n,犬 だ よ,NA,none\n猫 だ ね,,null,none\n犬 だ よ,see it ne,NA,glad\n"
+
+
+def read(tmp_path, text, encoding="utf-8", **options):
+    (path := tmp_path / "corpus.csv").write_bytes(text.encode(encoding))
+    return read_corpus(path, **options)
+
+
+def test_a_corpus_becomes_tokens_and_back(tmp_path):
+    corpus = read(tmp_path, CLEAN)
+    assert corpus.vocabulary.senses == {"mood": ("glad", "none"), "見る": ("NA", "null")}
+    table = corpus.vocabulary.table(corpus.chunks)
+    assert table[["previous", "current", "見る", "mood"]].to_csv(index=False, lineterminator="\n") == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CLEAN.replace(" ", "-"), "utf-8-sig"),
+        (CLEAN.replace(" ", "\u3000").replace("\n", "\r\n"), "shift_jis"),
+        ("My corpus\n\n" + CLEAN.replace(",", ";").replace("previous", " Previous"), "utf-16"),
+        (CLEAN.replace("null,none", "null,none ").replace("\n", ",\n") + ",,,,\n", "utf-8"),
+        ("".join(f"{row or ''},{line}\n" for row, line in enumerate(CLEAN.splitlines())), "utf-8"),
+    ],
+    ids=["hyphens", "wide spaces", "title", "empty column", "row numbers"],
+)
+def test_files_as_people_save_them(text, encoding, tmp_path):
+    found, clean = read(tmp_path, text, encoding), read(tmp_path, CLEAN)
+    assert found.vocabulary == clean.vocabulary
+    np.testing.assert_array_equal(found.chunks, clean.chunks)
+
+
+def test_a_word_takes_its_commonest_spelling():
+    corpus = read_corpus(pd.DataFrame({"previous": ["a yo", "b YO", None], "current": ["c yo", "", "A"]}))
+    assert corpus.vocabulary.words == ("A", "b", "c", "yo")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("null", ""), "Row 3 of corpus.csv has no 見る"),
+        (CLEAN.replace("猫", "[MASK]"), "Row 3 .* Training does its own masking"),
+        (CLEAN.replace("猫", "x " * 70), "Row 3 .* 72 words, and the limit is 64"),
+        (CLEAN.replace("current", "now"), "no column 'current'"),
+        (CLEAN.replace("見る", "Mood"), "two columns named 'mood'"),
+        (CLEAN.replace("mood", ""), "Column 4 .* has values but no name"),
+        ("previous,current,mood\n,,glad\n", "has no words"),
+        ("previous,current,id\n" + "".join(f"a,b,{row}\n" for row in range(30)), "'id' .* identifier"),
+    ],
+    ids=lambda value: value[-24:],
+)
+def test_faults_in_a_corpus_are_named(text, message, tmp_path):
+    with pytest.raises(sbert.DataError, match=message):
+        read(tmp_path, text)
+
+
+def test_ignored_columns_are_not_senses(tmp_path):
+    assert list(read(tmp_path, CLEAN, ignore=["Mood"]).vocabulary.senses) == ["見る"]
+
+
+def test_copies_stay_on_one_side_of_the_split_and_row_order_is_nothing():
+    table = pd.concat([sbert.world()] * 3)
+    split, shuffled = (read_corpus(rows).split(4) for rows in (table, table.sample(frac=1, random_state=0)))
+    assert (len(split.training), len(split.held_out)) == (3 * 547, 61)
+    assert not set(map(tuple, split.training)) & set(map(tuple, split.held_out))
+    np.testing.assert_array_equal(split.training, shuffled.training)
+
+
+def test_right_answers_are_those_found_anywhere_in_the_corpus():
+    table = pd.DataFrame({"previous": "", "current": ["a x", "a y", "a", "a x z", "a z"], "sense": [*"ppppq"]})
+    corpus = read_corpus(table)
+    assert Exam(corpus, corpus.chunks).types.tolist() == ["x|y", "x|y", "a", "z", "z"]
+
+
+@pytest.mark.slow
+def test_the_fast_preset_learns_another_world():
+    things, rows = "犬猫鳥魚", []
+    for seen, heard, heat in itertools.product(things, things, "暑寒"):
+        speech = [f"{it} だ {'ね' if it == seen else 'か' if it == heard else 'よ'}" for it in things]
+        speech += ["", f"とても 暑い です {'ね' if heat == '暑' else 'か'}"]
+        rows += [(*said, seen, heard, heat) for said in itertools.product(speech, speech)]
+    run = sbert.train(pd.DataFrame(rows, columns=["previous", "current", "視覚", "聴覚", "気温"]))
+    assert {"よ", "ね", "か"} <= set(run.accuracy)
+    assert min(run.accuracy.values()) >= 0.95
