@@ -23,7 +23,7 @@ import scipy.optimize
 import rsa_jax as rsa
 from benchmarks.timing import once, race, show
 from rsa_jax.compiling import compiler_options, on_cpu
-from rsa_jax.inference import descent, problem, search, unknowns
+from rsa_jax.inference import descent, search, setup
 from rsa_jax.support import machine
 from rsa_jax.sweeps import chunks, space
 
@@ -162,8 +162,7 @@ def gradient_row(bins, starts, rounds):
     """What each step of `fit` evaluates: the loss on the context counts and its gradient, for every start."""
     model = model_with(bins)
     counts = rsa.datasets.context_counts().drop(columns="context").groupby("prevalence", as_index=False).sum()
-    free, fixed = unknowns.resolve(model, by={}, fixed={}, free=[], bounds={}, priors={})
-    task = jax.device_put(problem.build(model, counts, free, fixed, {})[0])
+    task = jax.device_put(setup.Setup(rsa.Analysis(model, counts)).problem)
     untied = jax.device_put(search.tie(task, search.nestings(task)[-1]))
     angles = jnp.asarray(np.random.default_rng(0).uniform(0.2, 0.5, (starts, task.size)))
     endorsed, rejected = counts["endorsed"].to_numpy(), (counts["trials"] - counts["endorsed"]).to_numpy()

@@ -117,6 +117,18 @@ def endorsement_log_odds(
     return logspace.power(at_each_bin - (logspace.finite(generic_log_odds(used, sig_weights)) + cost), alpha2)
 
 
+def literal_log_odds(
+    grid: Grid, prior: Mass, sig_weights: Weights, alpha: Float[Array, "*#batch"], cost: Float[Array, "*#batch"]
+) -> tuple[Float[Array, "prevalence *batch"], Float[Array, "*batch"]]:
+    """The log odds of Tessler & Goodman's S1, whose literal listener is unsure of the threshold, and log Z.
+
+    With F(x) the weight of the thresholds that x passes and Z its prior mean, they are alpha (log F(x)/Z − cost).
+    """
+    passed = _mixed(sig_weights, _table(grid.log_steps[:-1], prior).running_total(), axis=1)
+    log_mean = passed.total(prior).log()
+    return logspace.power(passed.log() - (logspace.finite(log_mean) + cost), alpha), log_mean
+
+
 def _posterior(sig_weights: Weights, joint: Mass, evidence: Mass) -> Float[Array, "value *batch"]:
     """Bayes' rule with the sigs summed out, from P(value, u | sig) and P(u | sig)."""
     evidence = _mixed(sig_weights, evidence, axis=0)

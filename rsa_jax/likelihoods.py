@@ -1,40 +1,146 @@
 """The likelihood of endorsement counts, given a model's log odds at each bin."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+from jax.scipy.special import gammaln
 from jaxtyping import Array, Float, Int
 
 from rsa_jax import logspace
 
+# The log probabilities of endorsing and of rejecting. Neither is ever taken as 1 minus the other.
+LogRates = tuple[Float[Array, "*rest cell batch"], Float[Array, "*rest cell batch"]]
+# Stands for -inf inside a matrix product, where a count of 0 must cancel it.
+_IMPOSSIBLE = -1e200
+
 
 class Cells(NamedTuple):
-    """Counts, each at a prevalence `fraction` of the way from the bin `below` to the bin `above`."""
+    """Each cell's condition, and its stated prevalence: `fraction` of the way from the bin `below` to `above`."""
 
-    condition: Int[Array, " cell"]
-    below: Int[Array, " cell"]
-    above: Int[Array, " cell"]
-    fraction: Float[Array, " cell"]
-    endorsed: Float[Array, " cell"]
-    rejected: Float[Array, " cell"]
+    condition: Int[Any, " cell"]
+    below: Int[Any, " cell"]
+    above: Int[Any, " cell"]
+    fraction: Float[Any, " cell"]
 
 
-def log_rates(
-    log_odds: Float[Array, "prevalence condition batch"], cells: Cells
-) -> tuple[Float[Array, "cell batch"], Float[Array, "cell batch"]]:
-    """The log probabilities of endorsing and of rejecting, each split linearly between a cell's two bins."""
+class Counts(NamedTuple):
+    """Responses, and how many times each person counts. Without intercepts, everyone is pooled as one person."""
+
+    endorsed: Float[Any, "person cell #batch"]
+    rejected: Float[Any, "person cell #batch"]
+    copies: Float[Any, "person #batch"]
+
+
+class Judgement(NamedTuple):
+    """Counts, judged. Log-likelihoods have no binomial coefficients.
+
+    `log_likelihood` has a term for each cell or, with intercepts, each person. `log_cells` takes each cell alone.
+    `log_endorse` is the rate predicted without seeing the cell's counts, and `log_conditioned` lets a latent referent
+    adapt to them. `log_odds` is the speaker's, before intercepts and lapses.
+    """
+
+    log_likelihood: Float[Array, "term batch"]
+    log_cells: Float[Array, "cell batch"]
+    log_endorse: Float[Array, "cell batch"]
+    log_conditioned: Float[Array, "cell batch"]
+    log_odds: Float[Array, "*bin cell batch"]
+
+
+def stated_rates(log_odds: Float[Array, "bin condition batch"], cells: Cells) -> LogRates:
+    """Rates split linearly between a cell's two bins."""
     below = logspace.log_sigmoid_pair(log_odds[cells.below, cells.condition])
     above = logspace.log_sigmoid_pair(log_odds[cells.above, cells.condition])
     split = logspace.Weights(logspace.log(jnp.stack([1 - cells.fraction, cells.fraction]))[..., None])
     return logspace.mix(split, [below[0], above[0]]), logspace.mix(split, [below[1], above[1]])
 
 
-def bernoulli(
-    log_endorse: Float[Array, "cell batch"], log_reject: Float[Array, "cell batch"], cells: Cells
-) -> Float[Array, "cell batch"]:
-    """Each cell's log-likelihood, without the binomial coefficient. What never happened adds 0, even if impossible."""
+def _term(count: Array, log_rate: Array) -> Array:
+    """What never happened adds 0, even if it is impossible."""
+    return count * jnp.where(count > 0, log_rate, 0.0)
 
-    def term(count: Array, log_rate: Array) -> Array:
-        return count[:, None] * jnp.where(count[:, None] > 0, log_rate, 0.0)
 
-    return term(cells.endorsed, log_endorse) + term(cells.rejected, log_reject)
+def bernoulli(rates: LogRates, endorsed: Array, rejected: Array) -> Array:
+    """The log-likelihood of independent responses."""
+    return _term(endorsed, rates[0]) + _term(rejected, rates[1])
+
+
+def beta_binomial(rates: LogRates, endorsed: Array, rejected: Array, correlation: Array) -> Array:
+    """The log-likelihood of responses that share a rate, drawn from a Beta so that any two have this correlation."""
+    log_concentration = jnp.log1p(-correlation) - jnp.log(correlation)
+
+    def log_rising(log_rate: Array | float, count: Array) -> Array:
+        # The first factor stays a log, so that a rate of 0 is no pole.
+        log_start = log_rate + log_concentration
+        start, first = jnp.exp(log_start), jnp.minimum(count, 1)
+        return _term(first, log_start) + gammaln(start + jnp.maximum(count, 1)) - gammaln(start + 1)
+
+    return log_rising(rates[0], endorsed) + log_rising(rates[1], rejected) - log_rising(0.0, endorsed + rejected)
+
+
+def with_lapses(rates: LogRates, lapse: logspace.Weights | None) -> LogRates:
+    """Rates when a share of responses are coin flips."""
+    if lapse is None:
+        return rates
+    endorse, reject = (logspace.mix(lapse, [jnp.asarray(-math.log(2)), rate]) for rate in rates)
+    return endorse, reject
+
+
+def _by_person(rates: LogRates, counts: Counts, log_weights: Array) -> Float[Array, "person batch"]:
+    """Each person's log-likelihood, summed over intercepts, which are the rates' first axis."""
+
+    def summed(count: Array, rate: Array) -> Array:
+        rate, axes = jnp.maximum(rate, _IMPOSSIBLE), "pcb" if count.shape[-1] > 1 else "pcz"
+        return jnp.einsum(f"{axes},ncb->npb", count, rate, precision="highest")
+
+    people = logspace.total(summed(counts.endorsed, rates[0]) + summed(counts.rejected, rates[1]), log_weights)
+    return _term(counts.copies, jnp.where(people < _IMPOSSIBLE / 2, -jnp.inf, people))
+
+
+def judge(
+    log_odds: Float[Array, "bin condition batch"],
+    cells: Cells,
+    counts: Counts,
+    noise: Mapping[str, Any],
+    log_referent: Float[Array, "bin cell #batch"] | None = None,
+    latent: bool = False,
+    intercepts: Float[Array, " node"] | None = None,
+) -> Judgement:
+    """Judge counts at stated prevalences, or at a referent's distribution over the bins.
+
+    A `latent` referent is one bin for all of a cell's responses; otherwise the rate is averaged over it. `noise` may
+    hold `lapse`, `overdispersion` and `participant_sd`. `intercepts` are evenly spaced standard Normal values, over
+    which each person's shift in log odds is summed out.
+    """
+    endorsed, rejected = ((count * counts.copies[:, None]).sum(0) for count in counts[:2])
+
+    def of_counts(rates: LogRates) -> Array:
+        if "overdispersion" in noise:
+            return beta_binomial(rates, endorsed, rejected, noise["overdispersion"])
+        return bernoulli(rates, endorsed, rejected)
+
+    def averaged(rates: LogRates, log_weights: Array) -> LogRates:
+        return logspace.total(rates[0], log_weights), logspace.total(rates[1], log_weights)
+
+    if log_referent is None:
+        rates = stated_rates(log_odds, cells)
+    else:
+        rates = logspace.log_sigmoid_pair(log_odds[:, cells.condition])
+        if latent:
+            rates = with_lapses(rates, noise.get("lapse"))
+            joint = log_referent + of_counts(rates)
+            log_cells = logspace.total(joint)
+            log_endorse, conditioned = averaged(rates, log_referent)[0], averaged(rates, joint)[0] - log_cells
+            return Judgement(log_cells, log_cells, log_endorse, conditioned, log_odds[:, cells.condition])
+        rates = averaged(rates, log_referent)
+    cell_odds = rates[0] - rates[1]
+    if intercepts is None:
+        rates = with_lapses(rates, noise.get("lapse"))
+        log_cells = of_counts(rates)
+        return Judgement(log_cells, log_cells, rates[0], rates[0], cell_odds)
+    nodes = intercepts[:, None, None]
+    shifted = with_lapses(logspace.log_sigmoid_pair(cell_odds + nodes * noise["participant_sd"]), noise.get("lapse"))
+    log_weights = logspace.normalize(-(nodes**2) / 2)
+    rates = averaged(shifted, log_weights)
+    return Judgement(_by_person(shifted, counts, log_weights), of_counts(rates), rates[0], rates[0], cell_odds)

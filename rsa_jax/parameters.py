@@ -231,3 +231,24 @@ def merged(mapping: Mapping[str, Any] | None, keywords: Mapping[str, Any]) -> di
     if twice := [name for name in keywords if name in (mapping or {})]:
         raise ParameterError(f"{listing(twice)} is given both in the mapping and as a keyword. Give it once.")
     return {**(mapping or {}), **keywords}
+
+
+def check_mapping(option: str, value: Any) -> dict[Any, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise ParameterError(f"{option} must be a dict by name, as {option}={{'name': ...}}; got {value!r:.80}.")
+    return dict(value or {})
+
+
+def check_choice(option: str, value: Any, choices: Sequence[Any]) -> Any:
+    """One of the choices, in any letter case."""
+    chosen = value.lower() if isinstance(value, str) else value
+    if not isinstance(chosen, str | bool) or chosen not in choices:
+        raise ParameterError(f"{option} must be one of {listing(choices)}; got {value!r:.80}.")
+    return chosen
+
+
+def check_whole(option: str, value: Any, least: int, most: float = math.inf) -> int:
+    if not isinstance(value, int | np.integer) or not least <= value <= most:
+        limits = f"{least} or more" if math.isinf(most) else f"from {least} to {most:,}"
+        raise ParameterError(f"{option} must be a whole number, {limits}; got {value!r}.")
+    return int(value)

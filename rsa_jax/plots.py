@@ -9,6 +9,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from rsa_jax.errors import InputError
+from rsa_jax.inference_plots import comparison as comparison
+from rsa_jax.inference_plots import marginal as marginal
+from rsa_jax.inference_plots import predicted as predicted
+from rsa_jax.inference_plots import rated_prior as rated_prior
+from rsa_jax.inference_plots import recovery as recovery
 from rsa_jax.support.drawing import add_legend, check_count, labelled_axes, plain, series_style
 from rsa_jax.support.errors import listing
 
@@ -113,6 +118,8 @@ def _groups(result: "Fit") -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
 
 def fit(result: "Fit", ax: Axes | None = None) -> Axes:
     """Each group's fitted curve, and its observed rates with 95% Wilson intervals for independent trials."""
+    if "rated" in result.curves:
+        raise InputError("Each property has its own curve in a fit to ratings. Use plots.predicted(fit.predictions).")
     groups = list(_groups(result))
     ax = labelled_axes(ax, "prevalence", "endorsement of the generic")
     handles, z = [], 1.96

@@ -19,24 +19,15 @@ Out = Annotated[
 ]
 _MOST_ROWS_SHOWN = 100
 _TOP_FOR_ONE_CHUNK = 5
-
-
-def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command an option for each field of `Settings`, in place of its `**changes`."""
-    signature = inspect.signature(command)
-    options = [
-        inspect.Parameter(
-            field.name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[field.type | None, typer.Option(help=field.metadata["meaning"])],  # type: ignore[operator]
-        )
-        for field in dataclasses.fields(sbert.Settings)
-    ]
-    command.__signature__ = signature.replace(parameters=[*list(signature.parameters.values())[:-1], *options])  # type: ignore[attr-defined]
-    command.__annotations__ |= {option.name: option.annotation for option in options}
-    del command.__annotations__["changes"]
-    return command
+_with_settings = commands.with_options(
+    inspect.Parameter(
+        field.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None,
+        annotation=Annotated[field.type | None, typer.Option(help=field.metadata["meaning"])],  # type: ignore[operator]
+    )
+    for field in dataclasses.fields(sbert.Settings)
+)
 
 
 def _or_next_free(out: Path | None) -> Path:

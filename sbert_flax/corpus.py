@@ -4,14 +4,12 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from rsa_jax.support import files
 from rsa_jax.support.errors import listing, suggestion
 from rsa_jax.support.tables import Source, Table, read_table
 from sbert_flax.errors import DataError
@@ -208,12 +206,3 @@ def read_questions(source: Source | Mapping[str, str], vocabulary: Vocabulary, e
     if (unmasked := (chunks != MASK).all(1)).any():
         raise table.problem(unmasked, lambda _: "no [MASK]", "Put [MASK] in place of the word or value to predict.")
     return chunks
-
-
-def write_corpus(chunks: pd.DataFrame, out: files.Destination, overwrite: bool) -> None:
-    path = Path(out).expanduser()
-    if path.suffix.lower() != ".csv":
-        raise DataError(f"A corpus is written as CSV, but the name is {path.name}. End it with .csv.")
-    files.check_destination(path, overwrite)
-    with files.staged(path.parent) as stage:
-        chunks.to_csv(stage / path.name, index=False)

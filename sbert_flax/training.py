@@ -1,10 +1,8 @@
 """Training models from a corpus and settings, and scoring them after each epoch."""
 
 import math
-import platform
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from importlib import metadata
 from typing import Any
 
 import jax
@@ -31,11 +29,6 @@ Progress = Callable[[int, int], None]
 # Tokens times weights in one compiled call: about a second on a CPU, so that progress shows and Ctrl-C is heard.
 _WORK_A_CALL = 3e10
 _ACCELERATOR_SPEEDUP = 30
-
-
-def _versions() -> dict[str, str]:
-    packages = {name: metadata.version(name) for name in ("rsa-jax", "jax", "jaxlib", "flax", "optax", "numpy")}
-    return {"python": platform.python_version(), **packages, "backend": jax.default_backend()}
 
 
 def _check_size(size: Architecture, settings: Settings, chunks: int, trials: int) -> None:
@@ -148,7 +141,7 @@ def train_trials(corpus: Corpus, settings: Settings, seeds: Sequence[int], progr
                     progress(epoch * steps_an_epoch + first + count, steps)
             for trial, vector, loss in zip(trials, np.asarray(learners.weights), losses / steps_an_epoch, strict=True):
                 trial.record(vector, float(loss))
-    versions = _versions()
+    versions = machine.versions("flax") | {"backend": jax.default_backend()}
     return [trial.result(versions) for trial in trials]
 
 

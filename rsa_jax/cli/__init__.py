@@ -1,13 +1,18 @@
 """The `rsa-jax` command. Its modules import JAX only once a command runs, so that help is instant."""
 
-from rsa_jax.cli import demo, fit, predict, sweep
+from rsa_jax.cli import compare, demo, fit, predict, recover, sweep
 from rsa_jax.support import commands, console
 
 app = commands.application(
-    "Cushman & Hii's Rational Speech Act model of generics: exact predictions, sweeps and fits.",
+    "Cushman & Hii's Rational Speech Act model of generics: exact predictions, sweeps, fits and comparisons.",
     predict.predict,
     sweep.sweep,
     fit.fit,
+    fit.apply,
+    compare.compare,
+    recover.simulate,
+    recover.recover,
+    compare.reproduce,
     demo.demo,
 )
 

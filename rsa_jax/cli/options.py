@@ -21,10 +21,16 @@ def _option(text: str, metavar: str, *names: str) -> Any:
 
 Bins = Annotated[str | None, _option("A count of equal bins, or their prevalences. [default: 0.01:0.91:10]", "N|LIST")]
 Thresholds = Annotated[str | None, _option("The thresholds. [default: the bins]", "LIST")]
-Comparison = Annotated[str, _option("How a prevalence passes a threshold: '>=' or '>'. [default: >=]", "OP")]
+Edges = Annotated[str | None, _option("In place of bins: their edges, a count, or 'ratings' for 22 bins.", "N|LIST")]
+Speaker = Annotated[str | None, _option("Who endorses: 's2', or Tessler & Goodman's 's1'. [default: s2]", "LEVEL")]
+Comparison = Annotated[str | None, _option("How a prevalence passes a threshold: '>=' or '>'. [default: >=]", "OP")]
 Sigs = Annotated[
     list[str] | None,
-    _option("A sig and its weight at each threshold; repeat for more. [default: the paper's]", "NAME=LIST", "--sig"),
+    _option(
+        "A sig and its weight at each threshold; repeat for more. Or 'uniform'. [default: the paper's]",
+        "NAME=LIST",
+        "--sig",
+    ),
 ]
 Potential = Annotated[str | None, _option("The chance that a kind can have the property. [default: 0.9]", "X")]
 Mean = Annotated[str | None, _option("The mean prevalence in kinds that can. [default: 0.5]", "X")]
@@ -77,14 +83,33 @@ def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip().replace("-", "_") for name in text.split(",")]
 
 
-def model(bins: str | None, thresholds: str | None, comparison: str, sigs: list[str] | None) -> "rsa.Generics":
-    weights = {name: number_list("--sig", text) for name, text in pairs("--sig", sigs, "low=3,2,1").items()}
-    return rsa.Generics(
-        bins=None if bins is None else int(bins) if bins.isdecimal() else number_list("--bins", bins),
-        thresholds=None if thresholds is None else number_list("--thresholds", thresholds),
-        comparison=comparison,
-        sigs=weights or None,
-    )
+def model_settings(
+    bins: str | None,
+    thresholds: str | None,
+    comparison: str | None,
+    sigs: list[str] | None,
+    edges: str | None = None,
+    speaker: str | None = None,
+) -> dict[str, Any]:
+    """The arguments of `Generics` that were given."""
+
+    def grid(option: str, text: str | None) -> Any:
+        return text and (int(text) if text.isdecimal() else text if text == "ratings" else number_list(option, text))
+
+    weights: Any = "uniform"
+    if sigs != ["uniform"]:
+        weights = {name: number_list("--sig", text) for name, text in pairs("--sig", sigs, "low=3,2,1").items()}
+    settings = {"bins": grid("--bins", bins), "edges": grid("--edges", edges), "sigs": weights or None}
+    settings |= {"thresholds": thresholds and number_list("--thresholds", thresholds)}
+    return {
+        name: value
+        for name, value in (settings | {"comparison": comparison, "speaker": speaker}).items()
+        if value is not None
+    }
+
+
+def model(bins: str | None, thresholds: str | None, comparison: str | None, sigs: list[str] | None) -> "rsa.Generics":
+    return rsa.Generics(**model_settings(bins, thresholds, comparison, sigs))
 
 
 def parameter_values(generics: "rsa.Generics", given: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,6 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
-from rsa_jax import scans
 from rsa_jax.compiling import compiled, on_cpu
 from rsa_jax.inference.problem import Problem
 from rsa_jax.support import threads
@@ -25,6 +24,7 @@ _ENOUGH_FLATTENING = 0.9
 _MOST_TRIALS = 25
 _TICKS_A_ROUND = 40
 _ROUNDS_AHEAD = 10
+_MOST_POINTS = 256
 
 
 class Ties(NamedTuple):
@@ -33,6 +33,10 @@ class Ties(NamedTuple):
     leader: Int[Any, " angle"]
     held: Float[Any, " angle"]
     scale: Float[Any, " angle"]
+
+    @classmethod
+    def none(cls, size: int) -> "Ties":
+        return cls(np.arange(size), np.full(size, np.nan), np.ones(size))
 
     def apply(self, position: Float[Any, "start angle"], xp: Any = np) -> Float[Any, "start angle"]:
         return xp.where(xp.isnan(self.held), position[:, self.leader] * self.scale, self.held)
@@ -92,7 +96,7 @@ def loss_and_gradient(
 
     def summed(position: Array) -> tuple[Array, tuple[Array, Array]]:
         score = problem.score(problem.values(ties.apply(position, jnp).T, jnp), shortcut)
-        loss = -(scans.total(score.log_likelihood) + score.log_prior)
+        loss = -jnp.broadcast_to(score.total, len(position))
         return loss.sum(), (loss, jnp.asarray(True if score.trusted is None else score.trusted))
 
     gradient, (loss, trusted) = jax.grad(summed, has_aux=True)(position)
@@ -119,7 +123,8 @@ def _round(
 
 def _standing_at(position: Float[np.ndarray, "start angle"]) -> Any:
     """Walkers whose first trial point is their start. Built on the host, where it compiles nothing."""
-    blank = jax.eval_shape(_DIRECTIONS.init, position[0])
+    with jax.enable_x64(True):
+        blank = jax.eval_shape(_DIRECTIONS.init, position[0])
     memory = jax.tree.map(lambda leaf: np.zeros((len(position), *leaf.shape), leaf.dtype), blank)
     zero, still, never = np.zeros(len(position)), np.zeros_like(position), np.full(len(position), np.inf)
     fields: Any = (position, never, still, still, zero, zero, never, zero.astype(int), zero.astype(bool), memory)
@@ -148,38 +153,79 @@ def block_size(problem: Problem, starts: int) -> int:
     """How many starts one core takes at a time: fewer in a larger problem, so that its arrays stay in the cache."""
     if not on_cpu():
         return starts
-    work = len(problem.cells.below) + problem.size
+    work = problem.work + problem.size
     return min(starts, 64 if work <= 100 else 32 if work <= 400 else 16)
 
 
-def descend(problem: Problem, ties: Ties, starts: Float[np.ndarray, "start angle"], flat: float, steps: int) -> Ends:
-    """Run every start until its gradient is within `flat`, it can no longer matter, or `steps` ticks have passed."""
-    walkers = _standing_at(starts / ties.scale)
-    run, block = compiled(_round, "shortcut"), block_size(problem, len(starts))
-    device = jax.config.jax_default_device
+def _advance(
+    problem: Problem,
+    ties: Ties,
+    walkers: Any,
+    replicate: np.ndarray,
+    running: np.ndarray,
+    block: int,
+    ticks: int,
+    flat: float,
+) -> None:
+    """Move the `running` walkers on in place, a block at a time on each core."""
+    run, device = compiled(_round, "shortcut"), jax.config.jax_default_device
 
-    def advance(ticks: int, members: Int[np.ndarray, " start"]) -> None:
-        some = jax.tree.map(lambda leaf: leaf[np.resize(members, block)], walkers)
+    def advance(members: Int[np.ndarray, " start"]) -> None:
+        padded = np.resize(members, block)
+        some, theirs = jax.tree.map(lambda leaf: leaf[padded], walkers), problem.taking(replicate[padded])
         with jax.enable_x64(True), jax.default_device(device):
             for shortcut in (True, False):
-                advanced, trusted = run(problem, ties, some, np.int64(ticks), np.float64(flat), shortcut)
+                advanced, trusted = run(theirs, ties, some, np.int64(ticks), np.float64(flat), shortcut)
                 if np.asarray(trusted):
                     break
         for whole, part in zip(jax.tree.leaves(walkers), jax.tree.leaves(advanced), strict=True):
             whole[members] = np.asarray(part)[: len(members)]
 
-    running = np.arange(len(starts))
+    list(threads.share_out(advance, [running[first : first + block] for first in range(0, len(running), block)]))
+
+
+def gradients(
+    problem: Problem, angles: Float[np.ndarray, "point angle"], block: int
+) -> Float[np.ndarray, "point angle"]:
+    """The loss's gradient in the first replicate. It is one tick of a descent, so that nothing more compiles."""
+    found = []
+    for first in range(0, len(angles), _MOST_POINTS):
+        walkers = _standing_at(angles[first : first + _MOST_POINTS])
+        everyone = np.arange(len(walkers.loss))
+        _advance(problem, Ties.none(problem.size), walkers, 0 * everyone, everyone, block, 1, 0.0)
+        found.append(walkers.gradient)
+    return np.concatenate(found)
+
+
+def descend(
+    problem: Problem,
+    ties: Ties,
+    starts: Float[np.ndarray, "replicate start angle"],
+    flat: float,
+    steps: int,
+    block: int,
+    replicates: Int[np.ndarray, " replicate"] | None = None,
+) -> list[Ends]:
+    """Run every start until its gradient is within `flat`, it can no longer matter, or `steps` ticks have passed.
+
+    Starts race within their replicate. `replicates` says which of the problem's they are, if not all.
+    """
+    count, each = starts.shape[:2]
+    walkers = _standing_at(starts.reshape(count * each, -1) / ties.scale)
+    replicate = (np.arange(count) if replicates is None else replicates).repeat(each)
+    running = np.arange(count * each)
     for taken in range(0, steps, _TICKS_A_ROUND):
-        before, ticks = walkers.loss.copy(), min(_TICKS_A_ROUND, steps - taken)
-        blocks = [running[first : first + block] for first in range(0, len(running), block)]
-        list(threads.share_out(functools.partial(advance, ticks), blocks))
-        loss, best = walkers.loss, walkers.loss.min()
+        before = walkers.loss.copy()
+        _advance(problem, ties, walkers, replicate, running, block, min(_TICKS_A_ROUND, steps - taken), flat)
+        loss, best = walkers.loss, walkers.loss.reshape(count, each).min(1).repeat(each)
         with np.errstate(invalid="ignore"):
             # A start still matters if it leads, or could soon take the lead at its present pace.
             matters = ~walkers.done & ((loss == best) | (loss - _ROUNDS_AHEAD * (before - loss) < best - 1e-4))
+            behind = (loss - best)[matters]
         # Once all have had time to settle, only the better half go on after each round, down to one block.
-        room = max(block, len(starts) >> max(taken // _TICKS_A_ROUND - 1, 0))
-        running = np.flatnonzero(matters)[np.argsort(loss[matters], kind="stable")][:room]
+        room = max(block, 4 * count, len(loss) >> max(taken // _TICKS_A_ROUND - 1, 0))
+        running = np.flatnonzero(matters)[np.argsort(behind, kind="stable")][:room]
         if not len(running):
             break
-    return Ends.ranked(Ends(ties.apply(walkers.position), walkers.loss, np.abs(walkers.gradient).max(1)))
+    fields = ties.apply(walkers.position), walkers.loss, np.abs(walkers.gradient).max(1)
+    return [Ends.ranked(Ends(*part)) for part in zip(*(np.split(field, count) for field in fields), strict=True)]

@@ -6,40 +6,42 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 import scipy.special
 
-from rsa_jax.data import read_endorsements
-from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
-from rsa_jax.inference.descent import Ends, block_size
-from rsa_jax.inference.diagnosis import Diagnosis, diagnose, prepare
-from rsa_jax.inference.problem import LogPrior, Problem, Score, build, conditions_of, prevalences
+from rsa_jax.errors import ParameterError, ResultWarning, UndefinedError
+from rsa_jax.inference import diagnosis, scores
+from rsa_jax.inference.analysis import Analysis
+from rsa_jax.inference.likelihood import Likelihood
+from rsa_jax.inference.problem import Score, Values, score_exactly
 from rsa_jax.inference.result import Fit, flattened
-from rsa_jax.inference.search import search
-from rsa_jax.inference.unknowns import Unknown, resolve
-from rsa_jax.model import Model, check_model
-from rsa_jax.parameters import Parameter, in_use
-from rsa_jax.support import machine, threads
+from rsa_jax.inference.search import Effort
+from rsa_jax.inference.setup import Setup
+from rsa_jax.inference.solving import Solution, solve
+from rsa_jax.model import Model
+from rsa_jax.parameters import check_mapping
+from rsa_jax.ratings import Ratings
+from rsa_jax.support.errors import listing
+from rsa_jax.support.machine import versions
 from rsa_jax.support.tables import Source
-
-MOST_FREE_NUMBERS = 5_000
-# Generous bytes of working memory, for each start: a cell or a bin of a condition, and a free number.
-_BYTES_A_CELL = 400
-_BYTES_AN_ANGLE = 1_500
 
 
 def fit(
-    model: Model,
-    data: Source,
+    model: Model | Analysis,
+    data: Source | None = None,
     *,
     by: Mapping[str, str] | None = None,
     fixed: Mapping[str, Any] | None = None,
-    free: str | Iterable[str] = (),
+    free: str | Iterable[str] | None = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
     priors: Mapping[str, Any] | None = None,
+    ratings: Ratings | None = None,
+    likelihood: Likelihood | None = None,
+    items: str | Iterable[str] | None = None,
     columns: Mapping[str, str] | None = None,
+    labels: Mapping[Any, Any] | None = None,
+    catch: Source | None = None,
     scale: str | None = None,
     encoding: str | None = None,
     start: Fit | Mapping[str, Any] | Sequence[Fit | Mapping[str, Any]] = (),
@@ -54,14 +56,20 @@ def fit(
     0. Naming a parameter in `by`, `free`, `bounds` or `priors` frees it.
 
     Args:
-        model: The model, such as `Generics()`.
+        model: The model, such as `Generics()`; or a whole `Analysis`, with no other argument up to `encoding`.
         data: A path or DataFrame with `prevalence` and either `endorsed` and `trials`, or one `response` a row.
         by: Parameters that take a separate value in each group of a column, as `{"sig_weights": "context"}`.
         fixed: Values to hold.
         free: Parameters to free besides the default ones.
         bounds: `(low, high)` for a parameter, in place of its usual range.
-        priors: A log density for a parameter: a JAX function, or an object with `log_prob`. The fit is then the mode.
+        priors: A log density for a parameter: text like `"Normal(0, 1)"`, a JAX function, or an object with
+            `log_prob`. The fit is then the mode.
+        ratings: A `Ratings`, from which each item takes its prior. The data then name `property`, and perhaps `kind`.
+        likelihood: A `Likelihood`, for lapses, overdispersion or participant intercepts.
+        items: Columns whose values are different items, and so are not pooled.
         columns: Other names for the columns, as `{"prevalence": "stim_prevalence"}`.
+        labels: What other responses mean, as `{"agree-key": 1, "disagree-key": 0}`.
+        catch: A table with `participant` and `pass`. Only those who pass are kept.
         scale: `"proportion"` or `"percent"`, where the prevalences leave doubt.
         encoding: The file's text encoding, if the guess is wrong.
         start: Earlier fits or parameter values to start from as well. The result scores no lower than they do.
@@ -70,100 +78,41 @@ def fit(
         seed: Seeds the starts. The same seed gives the same fit.
         progress: Called with the nested models fitted so far, and their number.
     """
-    check_model(model)
-    options = {"by": by, "fixed": fixed, "bounds": bounds, "priors": priors, "columns": columns}
-    by, fixed, bounds, priors, columns = (_mapping(name, value) for name, value in options.items())
-    for name, value, least in (("starts", starts, 1), ("steps", steps, 1), ("seed", seed, 0)):
-        if not isinstance(value, int | np.integer) or value < least:
-            raise ParameterError(f"{name} must be a whole number, {least} or more; got {value!r}.")
-    unknowns, held = resolve(model, by, fixed, [free] if isinstance(free, str) else free, bounds, priors)
-    groupings = [column for index, column in enumerate(by.values()) if column not in list(by.values())[:index]]
-    endorsements = read_endorsements(data, groupings, columns, scale, encoding)
-    counts = endorsements.counts
-    densities = {u.name: _log_prior(u.parameter, priors[u.name]) for u in unknowns if u.name in priors}
-    problem, groups = build(model, counts, unknowns, held, densities)
-    _check_size(problem, len(prevalences(model)), starts)
-    given = _given_starts(model, problem, groups, [start] if isinstance(start, Fit | Mapping) else start)
-
-    # Gradients grow with the root of the trials, and what rounding leaves of them with the trials themselves.
-    trials = float(counts["trials"].sum())
-    level = max(1e-4 * math.sqrt(trials), 1e-6 * trials)
-    with jax.enable_x64(True), ThreadPoolExecutor(1) as pool:
-        preparing = pool.submit(prepare, problem)
-        if unknowns:
-            ends = search(jax.device_put(problem), given, starts, steps, level, seed, progress)
-        else:
-            ends = Ends(np.empty((1, 0)), np.zeros(1), np.zeros(1))
-        preparing.result()
-        diagnosis = diagnose(problem, ends)
-    _check_possible(diagnosis.score, counts)
-    converged = ends.converged(level)
-    if not converged:
+    options: dict[str, Any] = dict(by=by, fixed=fixed, free=free, bounds=bounds, priors=priors, ratings=ratings)  # noqa: C408
+    options |= dict(likelihood=likelihood, items=items, columns=columns, labels=labels, catch=catch)  # noqa: C408
+    options = {
+        name: value for name, value in (options | {"scale": scale, "encoding": encoding}).items() if value is not None
+    }
+    effort = Effort(starts, steps, seed).checked()
+    if isinstance(model, Analysis) and (options or data is not None):
+        raise ParameterError(f"An Analysis has its own {listing(options) or 'data'}. Give that when you make it.")
+    if not isinstance(model, Analysis) and data is None:
+        raise ParameterError("fit needs data: a path or a pandas DataFrame.")
+    setup = Setup(model if isinstance(model, Analysis) else Analysis(model, data, **options))
+    problem, known = setup.problem, {parameter.name for parameter in setup.analysis.parameters}
+    given = [
+        setup.values_of(
+            {name: value for name, value in one.parameters.items() if name in known}
+            if isinstance(one, Fit)
+            else check_mapping("start", one)
+        )
+        for one in ([start] if isinstance(start, Fit | Mapping) else start)
+    ]
+    with ThreadPoolExecutor(1) as pool:
+        # The exact score compiles on another core while the search does.
+        pool.submit(score_exactly, problem, problem.values(problem.angles({}).T))
+        solution = solve(setup, problem, effort, given, progress)
+    point = diagnosis.onto_bounds(problem, solution.values)
+    score = score_exactly(problem, point)
+    _check_possible(score, setup.cells)
+    if not solution.converged[0]:
         message = "The fit did not converge. Raise steps, fix a parameter or narrow its bounds."
         warnings.warn(message, ResultWarning, stacklevel=2)
-    return _report(model, counts, endorsements.notes, problem, groups, held, ends, diagnosis, converged)
-
-
-def _mapping(option: str, value: Any) -> dict[str, Any]:
-    if value is not None and not isinstance(value, Mapping):
-        raise ParameterError(f"{option} must be a dict by name, as {option}={{'name': ...}}; got {value!r:.80}.")
-    return dict(value or {})
-
-
-def _log_prior(parameter: Parameter, prior: Any) -> LogPrior:
-    density = getattr(prior, "log_prob", prior)
-    try:
-        jax.eval_shape(density, np.ones((1, 1, *parameter.shape)))
-    except TypeError:
-        raise ParameterError(
-            f"The prior of {parameter.name} must be a log density written in JAX, or have one as log_prob; "
-            f"got {prior!r:.80}."
-        ) from None
-    return density
-
-
-def _check_size(problem: Problem, bins: int, starts: int) -> None:
-    if problem.size > MOST_FREE_NUMBERS:
-        raise TooLargeError(
-            f"This fit has {problem.size:,} free numbers, and the limit is {MOST_FREE_NUMBERS:,}. "
-            "Group by a column with fewer values."
-        )
-    cells = len(problem.cells.below)
-    at_once = min(starts, block_size(problem, starts) * threads.workers())
-    needed = at_once * _BYTES_A_CELL * (cells + bins * problem.conditions) + starts * _BYTES_AN_ANGLE * problem.size
-    if free := machine.too_little_memory(needed):
-        raise TooLargeError(
-            f"This fit of {cells:,} distinct rows from {starts:,} starts needs about {machine.in_units(needed)}, but "
-            f"{free} of memory is free. Round the prevalences, or use fewer starts."
-        )
-
-
-def _given_starts(
-    model: Model, problem: Problem, groups: Mapping[str, list[Any]], starts: Sequence[Fit | Mapping[str, Any]]
-) -> np.ndarray:
-    def by_group(unknown: Unknown, value: Any) -> np.ndarray:
-        labels = groups[unknown.column] if unknown.column else []
-        is_grouped = labels and isinstance(value, Mapping) and set(labels) <= set(value)
-        advice = " A start's groups must be this fit's."
-        each = [
-            unknown.parameter.check_one(one, advice) for one in ([value[g] for g in labels] if is_grouped else [value])
-        ]
-        if unknown.is_mixture and not np.any(each, axis=1).all():
-            raise ParameterError(f"A start's {unknown.name} are all zero. Give at least one a positive weight.")
-        return np.array(each).reshape(len(each), unknown.width).T
-
-    points = []
-    for start in starts:
-        values = start.parameters if isinstance(start, Fit) else _mapping("start", start)
-        in_use(model.parameters, values)
-        points.append(
-            problem.angles({u.name: by_group(u, values[u.name]) for u in problem.unknowns if u.name in values})
-        )
-    return np.array(points).reshape(len(points), problem.size)
+    return _report(setup, effort, solution, point, score)
 
 
 def _check_possible(score: Score, counts: pd.DataFrame) -> None:
-    log_likelihood = np.asarray(score.log_likelihood)[:, 0]
+    log_likelihood = np.asarray(score.judgement.log_cells)[:, 0]
     impossible = ~np.isfinite(log_likelihood)
     if math.isfinite(score.total[0]):
         return
@@ -172,63 +121,75 @@ def _check_possible(score: Score, counts: pd.DataFrame) -> None:
     )
     if not impossible.any():
         raise UndefinedError("The priors rule out every value tried. Set bounds that match where they have mass.")
-    prevalence = counts["prevalence"].iloc[int(impossible.argmax())]
+    cell = counts.iloc[int(impossible.argmax())]
+    where = (
+        f"at prevalence {cell['prevalence']:g}" if "prevalence" in cell else f"for {cell['kind']} {cell['property']}"
+    )
     if causes and np.isnan(log_likelihood[impossible.argmax()]):
-        raise UndefinedError(
-            f"The model has no answer at prevalence {prevalence:g}, because {causes[0].reason}. {causes[0].remedy}"
-        )
+        raise UndefinedError(f"The model has no answer {where}, because {causes[0].reason}. {causes[0].remedy}")
     raise UndefinedError(
-        f"The responses at prevalence {prevalence:g} are impossible under this model for every value tried, as when "
+        f"The responses {where} are impossible under this model for every value tried, as when "
         "the generic is endorsed where it passes no threshold. Add a lower threshold, or drop those rows."
     )
 
 
-def _report(
-    model: Model,
-    counts: pd.DataFrame,
-    notes: tuple[str, ...],
-    problem: Problem,
-    groups: Mapping[str, list[Any]],
-    held: Mapping[str, np.ndarray],
-    ends: Ends,
-    diagnosis: Diagnosis,
-    converged: bool,
-) -> Fit:
-    def nested(unknown: Unknown, numbers: np.ndarray) -> Any:
-        each = [unknown.parameter.labelled(one.reshape(unknown.parameter.shape)) for one in numbers.T]
-        return dict(zip(groups[unknown.column], each, strict=True)) if unknown.column else each[0]
+def _predictions(setup: Setup, point: Values, score: Score) -> pd.DataFrame:
+    cells, (rates, log_cells) = setup.cells, scores.predictive(setup, setup.problem, point)
+    table = cells.assign(observed=cells["endorsed"] / cells["trials"], predicted=rates[:, 0])
+    if setup.problem.latent or (setup.rated and setup.rated.has_latents(point)):
+        table["conditioned"] = np.exp(score.judgement.log_conditioned[:, 0])
+    return table.assign(log_score=scores.log_scores(log_cells[:, 0], cells["endorsed"], cells["trials"]))
 
-    def flagged(flags: Mapping[str, np.ndarray]) -> tuple[str, ...]:
-        entries = (entry for u in problem.unknowns for entry in flattened(u.name, nested(u, flags[u.name])))
-        return tuple(name for name, flag in entries if flag)
 
-    fitted = {unknown.name: nested(unknown, diagnosis.values[unknown.name]) for unknown in problem.unknowns}
-    score, bins = diagnosis.score, prevalences(model)
-    if beyond := int(counts["trials"][~counts["prevalence"].between(bins[0], bins[-1])].sum()):
+def _report(setup: Setup, effort: Effort, solution: Solution, point: Values, score: Score) -> Fit:
+    analysis, problem, cells, bins, [ends] = setup.analysis, setup.problem, setup.cells, setup.bins, solution.ends
+
+    def flagged(flags: diagnosis.Flags) -> tuple[str, ...]:
+        unknowns = (unknown for unknown in problem.unknowns if unknown.name in flags)
+        return tuple(name for u in unknowns for name, flag in flattened(u.name, setup.nested(u, flags[u.name])) if flag)
+
+    fitted = {unknown.name: setup.nested(unknown, point[unknown.name][..., 0]) for unknown in problem.unknowns}
+    notes = setup.notes
+    if analysis.is_stated and (beyond := int(cells["trials"][~cells["prevalence"].between(bins[0], bins[-1])].sum())):
         notes += (f"{beyond:,} trials lie beyond the bins ({bins[0]:g} to {bins[-1]:g}) and took the end bin.",)
-    conditions = conditions_of(counts)[0]
-    curves = conditions.loc[conditions.index.repeat(len(bins))].reset_index(drop=True)
+    parts = {"endorsements": float(score.judgement.log_likelihood.sum())}
+    for family, terms in (score.rated.log_likelihood if score.rated else {}).items():
+        parts["referent_ratings" if family == "referent" else "prior_ratings"] = float(terms.sum())
+    curves = setup.conditions.loc[setup.conditions.index.repeat(len(bins))].reset_index(drop=True)
+    curves["prevalence"] = np.tile(bins, len(setup.conditions))
+    curves["endorsement"] = scipy.special.expit(score.log_odds[..., 0].T.ravel())
+    if setup.rated:
+        curves["prior"] = np.exp(score.rated.log_prior[:, problem.property_of_condition, 0].T.ravel())
+        curves["rated"] = setup.rated.histogram("property")[:, problem.property_of_condition, 0].T.ravel()
+    predictions = _predictions(setup, point, score)
+    in_sample: dict[str, Any] = scores.summarise(predictions)
+    if "conditioned" in predictions:
+        in_sample["conditioned"] = scores.closeness(predictions["observed"], predictions["conditioned"])
     return Fit(
         parameters={
-            p.name: fitted[p.name] if p.name in fitted else p.labelled(held[p.name])
-            for p in model.parameters
-            if p.name in fitted or p.name in held
+            p.name: fitted[p.name] if p.name in fitted else p.labelled(analysis.held[p.name])
+            for p in analysis.parameters
+            if p.name in fitted or p.name in analysis.held
         },
-        log_likelihood=float(score.log_likelihood.sum()),
+        log_likelihood=sum(parts.values()),
+        log_likelihood_parts=parts,
         log_prior=float(score.log_prior[0]),
-        converged=converged,
-        predictions=counts.assign(
-            observed=counts["endorsed"] / counts["trials"], predicted=np.exp(score.log_endorse[:, 0])
-        ),
-        curves=curves.assign(
-            prevalence=np.tile(bins, len(conditions)), endorsement=scipy.special.expit(score.log_odds[..., 0].T.ravel())
-        ),
+        converged=bool(solution.converged[0]),
+        in_sample=in_sample,
+        predictions=predictions,
+        curves=curves,
         free=tuple(fitted),
-        by={unknown.name: unknown.column for unknown in problem.unknowns if unknown.column},
+        rated=tuple(unknown.name for unknown in problem.unknowns if unknown.rated),
+        by=dict(analysis.by),
         free_values=sum((unknown.width - unknown.is_mixture) * count for unknown, count, _ in problem.blocks()),
-        on_bound=flagged(diagnosis.on_bound),
-        not_pinned=flagged(diagnosis.not_pinned),
+        on_bound=flagged(diagnosis.on_bound(problem, point)),
+        not_pinned=flagged(diagnosis.not_pinned(solution.speaker, ends, effort.starts)),
         starts=len(ends.loss),
         starts_at_best=int((ends.loss <= ends.loss[0] + 0.01).sum()),
         notes=notes,
+        settings=analysis.settings()
+        | {"starts": int(effort.starts), "steps": int(effort.steps), "seed": int(effort.seed)},
+        checksums=setup.checksums,
+        versions=versions("numpyro"),
+        analysis=analysis,
     )

@@ -7,34 +7,38 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jaxtyping import Array, Bool, Float, Int
 
-from rsa_jax import likelihoods
-from rsa_jax.errors import ModelError
+from rsa_jax import likelihoods, scans
+from rsa_jax.compiling import compiled
 from rsa_jax.inference.unknowns import Unknown
-from rsa_jax.likelihoods import Cells
-from rsa_jax.model import Cause, Model
+from rsa_jax.likelihoods import Cells, Counts, Judgement
+from rsa_jax.logspace import Weights
+from rsa_jax.model import Cause
+from rsa_jax.rating_forms import Form, Rated
 
 LogPrior = Callable[[Array], Array]
 Values = dict[str, Float[Any, "width group batch"]]
 
+# Batches are padded to one of these, so that scoring compiles at most twice.
+_FEW, _MANY = 2, 128
+
 
 class Score(NamedTuple):
-    """A batch of parameter values, judged against the data."""
+    """A batch of parameter values, judged against the data.
 
-    log_likelihood: Float[Array, "cell batch"]
+    `log_density` is the posterior's, up to a constant. `total`, which a fit maximises, differs from it only in taking
+    latent shares on the logit scale. A problem without a kernel has no `judgement` or `log_odds`.
+    """
+
+    total: Float[Array, " batch"]
+    log_density: Float[Array, " batch"]
     log_prior: Float[Array, " batch"]
-    log_endorse: Float[Array, "cell batch"]
-    log_reject: Float[Array, "cell batch"]
-    log_odds: Float[Array, "prevalence condition batch"]
+    rated: Rated | Any
+    judgement: Judgement | Any
+    log_odds: Float[Array, "prevalence condition batch"] | Any
     undefined: dict[Cause, Bool[Array, "..."]]
     trusted: Bool[Array, ""] | None
-
-    @property
-    def total(self) -> Float[Array, " batch"]:
-        """What the fit maximises."""
-        return self.log_likelihood.sum(0) + self.log_prior
 
 
 def _static() -> Any:
@@ -46,17 +50,26 @@ def _static() -> Any:
 class Problem:
     """Everything that the score depends on. Data are leaves, so new data of the same shape compile nothing.
 
-    A *condition* is one combination of groups. The kernel's two batch axes are the conditions and the starts.
+    A *condition* is one combination of groups and prior. The kernel's two batch axes are the conditions and the
+    starts. `counts` and `rating_data` end in an axis of *replicates*: folds, resamples or simulations of the data.
     """
 
-    kernel: jax.tree_util.Partial
+    kernel: jax.tree_util.Partial | None
     fixed: dict[str, Any]
     cells: Cells
-    group_of_condition: dict[str, Int[Array, " condition"]]
+    counts: Counts
+    group_of_condition: dict[str, Int[Any, " condition"]]
+    form: Form | None
+    rating_data: dict[str, Any]
+    property_of_condition: Int[Any, " condition"] | None
+    referent_of_cell: Int[Any, " cell"] | None
+    intercepts: Float[Any, " node"] | None
     unknowns: tuple[Unknown, ...] = _static()
     groups: tuple[int, ...] = _static()
     conditions: int = _static()
     priors: tuple[tuple[str, LogPrior], ...] = _static()
+    latent: bool = _static()
+    noise: tuple[str, ...] = _static()
 
     def blocks(self) -> Iterator[tuple[Unknown, int, slice]]:
         """Each unknown, its number of groups, and where its angles lie."""
@@ -69,6 +82,30 @@ class Problem:
         """The number of angles."""
         return sum(unknown.width * groups for unknown, groups, _ in self.blocks())
 
+    @property
+    def replicates(self) -> int:
+        return max(leaf.shape[-1] for leaf in jax.tree.leaves((self.counts, self.rating_data)))
+
+    @property
+    def work(self) -> int:
+        """Roughly the numbers that the likelihood works out for one start."""
+        cells, nodes = len(self.cells.below), 0 if self.intercepts is None else len(self.intercepts)
+        bins = 1 if self.referent_of_cell is None else 20
+        return cells * bins + nodes * (cells + len(self.counts.copies))
+
+    def taking(self, replicates: Int[np.ndarray, " batch"]) -> "Problem":
+        """The problem whose batch meets these replicates."""
+        counts, rating_data = jax.tree.map(
+            lambda leaf: leaf if leaf.shape[-1] == 1 else leaf[..., replicates], (self.counts, self.rating_data)
+        )
+        return dataclasses.replace(self, counts=counts, rating_data=rating_data)
+
+    def keeping(self, rated: bool, **changes: Any) -> "Problem":
+        """The problem with only the ratings' unknowns, or only the others."""
+        kept = {unknown: groups for unknown, groups, _ in self.blocks() if unknown.rated == rated}
+        priors = tuple(prior for prior in self.priors if any(unknown.name == prior[0] for unknown in kept))
+        return dataclasses.replace(self, unknowns=tuple(kept), groups=tuple(kept.values()), priors=priors, **changes)
+
     def values(self, angles: Float[Any, "angle batch"], xp: Any = np) -> Values:
         # A split's gradient is one concatenation, where each slice's would be a slow padding.
         parts = xp.split(angles, [place.stop for _, _, place in self.blocks()])
@@ -77,77 +114,69 @@ class Problem:
             for (unknown, groups, _), part in zip(self.blocks(), parts, strict=False)
         }
 
-    def angles(self, values: Mapping[str, Float[np.ndarray, "width #group"]]) -> Float[np.ndarray, " angle"]:
-        """One point's angles. An unknown without a value takes its default."""
+    def angles(
+        self, values: Mapping[str, Float[np.ndarray, "width #group #batch"]]
+    ) -> Float[np.ndarray, "batch angle"]:
+        """The angles that give these values. An unknown without one takes its default."""
+        batch = max((value.shape[-1] for value in values.values()), default=1)
         parts = [
             np.broadcast_to(
-                unknown.angles(values.get(unknown.name, unknown.default()[:, None])), (unknown.width, groups)
-            ).ravel()
+                unknown.angles(values.get(unknown.name, unknown.default()[:, None, None])),
+                (unknown.width, groups, batch),
+            ).reshape(-1, batch)
             for unknown, groups, _ in self.blocks()
         ]
-        return np.concatenate([np.empty(0), *parts])
+        return np.concatenate([np.empty((0, batch)), *parts]).T
 
     def score(self, values: Values, shortcut: bool) -> Score:
         given = dict(self.fixed)
         own = {u.name: values[u.name] if u.is_mixture else values[u.name][0] for u in self.unknowns}
         for unknown in self.unknowns:
             value = own[unknown.name]
-            if unknown.column is not None:
+            if unknown.column is not None and not unknown.rated:
                 value = value[..., self.group_of_condition[unknown.column], :]
             given[unknown.name] = unknown.parameter.from_traced(value, through_zero=False)
-        found = self.kernel(given, ("log_odds",), jnp.float64 if shortcut else None)
-        log_odds = found.outputs["log_odds"]
-        log_odds = jnp.broadcast_to(log_odds, (len(log_odds), self.conditions, log_odds.shape[-1]))
-        rates = likelihoods.log_rates(log_odds, self.cells)
-        log_prior = jnp.zeros(log_odds.shape[-1])
+        log_prior = jnp.zeros(1)
         for name, density in self.priors:
             # Densities expect a vector's own axis last.
             value = jnp.moveaxis(own[name], 0, -1) if own[name].ndim == 3 else own[name]
             log_prior += density(value).reshape(*own[name].shape[-2:], -1).sum((0, 2))
-        log_likelihood = likelihoods.bernoulli(*rates, self.cells)
-        return Score(log_likelihood, log_prior, *rates, log_odds, found.undefined, found.trusted)
+        log_density, rated, log_referent, jacobian = log_prior, None, None, jnp.zeros(1)
+        if self.form is not None:
+            rated = self.form.evaluate(self.rating_data, given)
+            log_density += sum(terms.sum(0) for terms in rated.log_likelihood.values())
+            if rated.log_latent is not None and rated.log_jacobian is not None:
+                log_density, jacobian = log_density + rated.log_latent.sum(0), rated.log_jacobian.sum(0)
+            given["prior_weights"] = Weights(rated.log_prior[:, self.property_of_condition])
+            log_referent = None if rated.log_referent is None else rated.log_referent[:, self.referent_of_cell]
+        if self.kernel is None:
+            return Score(log_density + jacobian, log_density, log_prior, rated, None, None, {}, None)
+        noise = {name: given.pop(name) for name in self.noise}
+        found = self.kernel(given, ("log_odds",), jnp.float64 if shortcut else None)
+        log_odds = found.outputs["log_odds"]
+        log_odds = jnp.broadcast_to(log_odds, (len(log_odds), self.conditions, log_odds.shape[-1]))
+        judged = likelihoods.judge(log_odds, self.cells, self.counts, noise, log_referent, self.latent, self.intercepts)
+        log_density += scans.total(judged.log_likelihood)
+        return Score(
+            log_density + jacobian, log_density, log_prior, rated, judged, log_odds, found.undefined, found.trusted
+        )
 
 
-def prevalences(model: Model) -> Float[np.ndarray, " prevalence"]:
-    """The bins at which a model gives the odds of endorsing."""
-    if model.outputs.get("log_odds") != ("prevalence",) or (np.diff(model.axes["prevalence"]) <= 0).any():
-        raise ModelError("To be fitted, a model needs an output 'log_odds' over an increasing 'prevalence' axis.")
-    return np.asarray(model.axes["prevalence"], dtype=float)
+def _exact(problem: Problem, values: Values, batch: int) -> Score:
+    return jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (*leaf.shape[:-1], batch)), problem.score(values, False))
 
 
-def conditions_of(counts: pd.DataFrame) -> tuple[pd.DataFrame, Int[np.ndarray, " cell"]]:
-    """The distinct combinations of groups in sorted counts, and each row's place among them."""
-    groups = counts.drop(columns=["prevalence", "endorsed", "trials"])
-    is_new = ~groups.duplicated().to_numpy() if groups.shape[1] else np.arange(len(counts)) == 0
-    return groups[is_new].reset_index(drop=True), is_new.cumsum() - 1
+def score_exactly(problem: Problem, values: Values, keep: Callable[[Score], Any] = lambda score: score) -> Any:
+    """The score as NumPy arrays, for a batch of any size: one value for each replicate, or any number for one.
 
-
-def build(
-    model: Model,
-    counts: pd.DataFrame,
-    unknowns: tuple[Unknown, ...],
-    fixed: Mapping[str, np.ndarray],
-    priors: Mapping[str, LogPrior],
-) -> tuple[Problem, dict[str, list[Any]]]:
-    """The problem, and the groups of each column in the order that it holds them."""
-    conditions, condition = conditions_of(counts)
-    groupings = {str(name): pd.factorize(column, sort=True) for name, column in conditions.items()}
-    bins = prevalences(model)
-    position = np.interp(counts["prevalence"], bins, np.arange(len(bins)))
-    # A prevalence that is on a bin but for rounding must not depend on its neighbour, which may be undefined.
-    position = np.where(np.abs(position - position.round()) < 1e-12, position.round(), position)
-    below, above = np.floor(position).astype(int), np.ceil(position).astype(int)
-    endorsed, trials = counts["endorsed"].to_numpy(float), counts["trials"].to_numpy(float)
-    cells: Any = (condition, below, above, position - below, endorsed, trials - endorsed)
-    parameters = {parameter.name: parameter for parameter in model.parameters}
-    problem = Problem(
-        kernel=model.kernel,
-        fixed={name: parameters[name].from_host(value[..., None, None]) for name, value in fixed.items()},
-        cells=Cells(*cells),
-        group_of_condition={name: codes for name, (codes, _) in groupings.items()},  # type: ignore[misc]
-        unknowns=unknowns,
-        groups=tuple(1 if unknown.column is None else len(groupings[unknown.column][1]) for unknown in unknowns),
-        conditions=len(conditions),
-        priors=tuple(priors.items()),
-    )
-    return problem, {name: labels.tolist() for name, (_, labels) in groupings.items()}
+    `keep` picks the arrays wanted, so that a large batch need not hold the rest.
+    """
+    count = max([problem.replicates, *(value.shape[-1] for value in values.values())])
+    batch, parts = _FEW if count <= 4 * _FEW else _MANY, []
+    for first in range(0, count, batch):
+        members = np.minimum(np.arange(first, first + batch), count - 1)
+        some = {u.name: values[u.name][..., members % values[u.name].shape[-1]] for u in problem.unknowns}
+        with jax.enable_x64(True):
+            score = compiled(_exact, "batch", hurried=batch == _FEW)(problem.taking(members), some, batch)
+        parts.append(jax.device_get(keep(score)))
+    return jax.tree.map(lambda *leaves: np.concatenate(leaves, -1)[..., :count], *parts)

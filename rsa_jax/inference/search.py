@@ -4,17 +4,33 @@ import enum
 import itertools
 import zlib
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from rsa_jax.inference.descent import Ends, Ties, descend
+from rsa_jax.inference.descent import Ends, Ties, block_size, descend
 from rsa_jax.inference.problem import Problem
 from rsa_jax.inference.unknowns import Unknown
+from rsa_jax.parameters import check_whole
 
 _MOST_NESTED = 16
 _MOST_RESTARTS = 5
 _WORTH_A_RESTART = 1e-3
+
+
+class Effort(NamedTuple):
+    """How hard to search: `starts` in a batch, `steps` for each, and whether to fit `nested` models first."""
+
+    starts: int = 128
+    steps: int = 2_000
+    seed: int = 0
+    nested: bool = True
+
+    def checked(self) -> "Effort":
+        for name, least in (("starts", 1), ("steps", 1), ("seed", 0)):
+            check_whole(name, getattr(self, name), least)
+        return self
 
 
 class Freedom(enum.IntEnum):
@@ -47,7 +63,7 @@ def nestings(problem: Problem) -> list[Nesting]:
 
 def tie(problem: Problem, nesting: Nesting) -> Ties:
     """The nested model in which each unknown has this freedom."""
-    leader, held, defaults = np.arange(problem.size), np.full(problem.size, np.nan), problem.angles({})
+    leader, held, defaults = np.arange(problem.size), np.full(problem.size, np.nan), problem.angles({})[0]
     sharing = np.ones(problem.size)
     for (_, groups, place), freedom in zip(problem.blocks(), nesting, strict=True):
         if freedom == Freedom.GROUPED:
@@ -64,7 +80,7 @@ class _Draws:
     """Random angles. Each parameter has its own stream, so a nested model starts where it would if fitted alone."""
 
     def __init__(self, problem: Problem, nesting: Nesting, seed: int, count: int) -> None:
-        self.count, self.defaults = count, problem.angles({})
+        self.count, self.defaults = count, problem.angles({})[0]
         self.blocks = [
             (unknown, groups, groups if freedom == Freedom.GROUPED else 1, place, self._stream(seed, unknown.name))
             for (unknown, groups, place), freedom in zip(problem.blocks(), nesting, strict=True)
@@ -91,7 +107,7 @@ class _Draws:
         return np.concatenate(parts, axis=1)
 
 
-def _distinct(ends: Ends, most: int) -> Float[np.ndarray, "start angle"]:
+def distinct(ends: Ends, most: int) -> Float[np.ndarray, "start angle"]:
     """The best few ends that are not the same optimum."""
     with np.errstate(invalid="ignore"):
         return (
@@ -110,39 +126,51 @@ def _onto_near_bounds(angles: Float[np.ndarray, " angle"]) -> Float[np.ndarray, 
 def search(
     problem: Problem,
     given: Float[np.ndarray, "given angle"],
-    starts: int,
-    steps: int,
+    effort: Effort,
     level: float,
-    seed: int,
     progress: Callable[[int, int], None] | None,
-) -> Ends:
-    """Every end of the full model's starts. Those include each nested optimum and `given`, so none scores better.
+) -> list[Ends]:
+    """For each replicate, every end of the full model's starts. Those include each nested optimum and `given`.
 
     Each nested model gets a batch of random starts and one around the optima that it contains. It then restarts
     around its best ends, with some parameters drawn afresh, until that stops helping and the gradient is `level`.
     """
-    order = nestings(problem)
-    optima: dict[Nesting, np.ndarray] = {}
+    order, starts, count = nestings(problem)[0 if effort.nested else -1 :], effort.starts, problem.replicates
+    block = block_size(problem, starts * count)
+
+    def run(ties: Ties, batch: list[np.ndarray], replicates: np.ndarray | None = None) -> list[Ends]:
+        return descend(problem, ties, np.array(batch), level / 100, effort.steps, block, replicates)
+
+    def around(draws: _Draws, exact: np.ndarray) -> np.ndarray:
+        return np.concatenate([exact, draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)])[:starts]
+
+    def afresh(draws: _Draws, ends: Ends) -> np.ndarray:
+        batch = draws.around(np.resize(distinct(ends, 4), (starts, problem.size)), keep=0.65)
+        batch[:2] = [ends.angles[0], _onto_near_bounds(ends.angles[0])][:starts]
+        return batch
+
+    optima: dict[Nesting, Float[np.ndarray, "replicate 1 angle"]] = {}
     for nesting in order:
-        ties, draws = tie(problem, nesting), _Draws(problem, nesting, seed, starts)
+        ties, draws = tie(problem, nesting), _Draws(problem, nesting, effort.seed, starts)
         inherited = [optimum for simpler, optimum in optima.items() if all(np.less_equal(simpler, nesting))]
-        known = np.array([*inherited, *(given if nesting == order[-1] else [])]).reshape(-1, problem.size)
+        known = np.concatenate([*inherited, np.tile(given if nesting == order[-1] else given[:0], (count, 1, 1))], 1)
 
-        batches = [draws.around(draws.defaults[None], keep=0)]
-        for first in range(0, len(known), starts):
-            exact = known[first : first + starts]
-            nearby = draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)
-            batches.append(np.concatenate([exact, nearby])[:starts])
-        ends = Ends.ranked(*(descend(problem, ties, batch, level / 100, steps) for batch in batches))
+        batches = [[draws.around(draws.defaults[None], keep=0)] * count]
+        batches += [
+            [around(draws, own) for own in known[:, at : at + starts]] for at in range(0, known.shape[1], starts)
+        ]
+        ends = [Ends.ranked(*parts) for parts in zip(*(run(ties, batch) for batch in batches), strict=True)]
 
+        unsettled = list(range(count))
         for _ in range(_MOST_RESTARTS):
-            best = ends.loss[0]
-            batch = draws.around(np.resize(_distinct(ends, 4), (starts, problem.size)), keep=0.65)
-            batch[:2] = [ends.angles[0], _onto_near_bounds(ends.angles[0])][:starts]
-            ends = Ends.ranked(descend(problem, ties, batch, level / 100, steps), ends)
-            if not ends.loss[0] < best - _WORTH_A_RESTART and (ends.converged(level) or np.isinf(best)):
+            again = run(ties, [afresh(draws, ends[at]) for at in unsettled], np.array(unsettled))
+            for at, more in zip(unsettled.copy(), again, strict=True):
+                best, ends[at] = ends[at].loss[0], Ends.ranked(more, ends[at])
+                if not ends[at].loss[0] < best - _WORTH_A_RESTART and (ends[at].converged(level) or np.isinf(best)):
+                    unsettled.remove(at)
+            if not unsettled:
                 break
-        optima[nesting] = ends.angles[0]
+        optima[nesting] = np.array([one.angles[:1] for one in ends])
         if progress:
             progress(len(optima), len(order))
     return ends

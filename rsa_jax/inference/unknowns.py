@@ -6,7 +6,7 @@ sigmoid or a softmax, these reach a bound at a finite angle, so a fit that belon
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Float
 
 from rsa_jax.errors import ParameterError
-from rsa_jax.model import Model
 from rsa_jax.parameters import Mixture, Parameter, in_use
 from rsa_jax.support.errors import listing
 
@@ -27,6 +26,8 @@ class Unknown:
     low: float
     high: float
     column: str | None
+    rated: bool = False
+    """Whether it belongs to the ratings. `column` then names a family of their groups."""
 
     @property
     def name(self) -> str:
@@ -64,7 +65,7 @@ class Unknown:
 
 
 def resolve(
-    model: Model,
+    every: Sequence[Parameter],
     by: Mapping[str, str],
     fixed: Mapping[str, Any],
     free: Iterable[str],
@@ -74,7 +75,7 @@ def resolve(
     """The unknowns and the fixed values that `fit`'s options ask for."""
     freed = {"by": by, "free": list(free), "bounds": bounds, "priors": priors}
     named = [name for names in freed.values() for name in names]
-    parameters = in_use(model.parameters, [*fixed, *named])
+    parameters = in_use(every, [*fixed, *named])
     for option, names in freed.items():
         if both := [name for name in names if name in fixed]:
             raise ParameterError(f"{listing(both)} is both in fixed and in {option}, which frees it. Drop one.")

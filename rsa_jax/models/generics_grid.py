@@ -9,9 +9,12 @@ from jaxtyping import Float
 from rsa_jax.errors import ModelError, ParameterError
 from rsa_jax.generics import Grid
 from rsa_jax.parameters import Mixture, Parameter, Probability, log_shares
+from rsa_jax.support.errors import listing
 
 PAPER_BINS = (0.01, 0.11, 0.21, 0.31, 0.41, 0.51, 0.61, 0.71, 0.81, 0.91)
 MOST_BINS = 100_000
+# Tessler and Goodman's 22 bins, which are finer at both ends.
+RATING_EDGES = (0.0, 0.01, *(step / 20 for step in range(1, 20)), 0.99, 1.0)
 
 
 def _flat(parameter: Parameter, value: Any) -> Float[np.ndarray, " entry"]:
@@ -41,6 +44,29 @@ def check_bins(bins: Any) -> Float[np.ndarray, " prevalence"]:
             "Sort them and drop repeats."
         )
     return values
+
+
+def check_edges(edges: Any) -> Float[np.ndarray, " prevalence+1"]:
+    """Increasing edges from 0 to 1; a count gives that many equal bins."""
+    if isinstance(edges, str):
+        if edges.lower() != "ratings":
+            raise ModelError(f"edges must be numbers from 0 to 1, a count of bins, or 'ratings'; got {edges!r}.")
+        edges = RATING_EDGES
+    if isinstance(edges, int | np.integer):
+        edges = np.linspace(0, 1, len(check_bins(edges)) + 1)
+    values = _flat(Probability(name="edges", default=None), edges)
+    if len(values) < 3 or values[0] != 0 or values[-1] != 1 or (np.diff(values) <= 0).any():
+        raise ModelError(f"edges must increase from 0 to 1, around two bins or more; got {listing(values)}.")
+    return values
+
+
+def sigs_between(bins: Float[np.ndarray, " prevalence"]) -> dict[str, Float[np.ndarray, " prevalence-1"]]:
+    """The paper's sigs as step densities on tenths of the scale, integrated between neighbouring bins."""
+    tenths = np.linspace(0, 1, 11)
+    return {
+        name: np.diff(np.interp(bins, tenths, np.cumsum([0, *steps])))
+        for name, steps in default_sigs(tenths[1:]).items()
+    }
 
 
 def check_thresholds(thresholds: Any) -> Float[np.ndarray, " threshold"]:

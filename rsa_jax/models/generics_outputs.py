@@ -27,6 +27,7 @@ OUTPUTS = {
     "s1": ("utterance", "threshold", "prevalence"),
     "l1": ("utterance", "prevalence", "threshold", "sig"),
 }
+S1_OUTPUTS = {name: axes for name, axes in OUTPUTS.items() if axes == ("prevalence",)}
 
 _BETA_UNDEFINED = Cause(
     "the prior is undefined, as its Beta density is infinite at a bin of 0 or 1, or is 0 at every bin",
@@ -56,6 +57,12 @@ def evaluate(grid: Grid, values: Mapping[str, Any], outputs: tuple[str, ...], sh
     return Evaluation(found, configuration.undefined, configuration.trusted())
 
 
+def evaluate_s1(grid: Grid, values: Mapping[str, Any], outputs: tuple[str, ...], _: DTypeLike | None) -> Evaluation:
+    """The kernel of `Generics(speaker="s1")`, which has so little to sum that it takes no shortcut."""
+    configuration = _LiteralConfiguration(grid, values, None)
+    return Evaluation({name: getattr(configuration, name)() for name in outputs}, configuration.undefined)
+
+
 class _Configuration:
     """One method for each output, over shared intermediate results."""
 
@@ -64,7 +71,7 @@ class _Configuration:
         self.kind: type[Mass] = LogMass if shortcut is None else PlainMass
         self.working = values if shortcut is None else jax.tree.map(lambda leaf: leaf.astype(shortcut), values)
         self.sig_weights = self.working["sig_weights"]
-        self.alpha1, self.alpha2, self.cost = self.working["alpha1"], self.working["alpha2"], self.working["cost"]
+        self.cost = self.working["cost"]
         # Otherwise the prior is defined and positive everywhere, and needs no checks.
         self.prior_may_fail = "prior_weights" in values or not grid.interior
         self.undefined: dict[Cause, Bool[Array, "*#batch"]] = {}
@@ -87,7 +94,7 @@ class _Configuration:
 
     @functools.cached_property
     def speaker(self) -> generics.FirstSpeaker:
-        return generics.first_speaker(self.prior_mass, self.alpha1, self.cost)
+        return generics.first_speaker(self.prior_mass, self.working["alpha1"], self.cost)
 
     @functools.cached_property
     def usage(self) -> generics.Usage:
@@ -95,7 +102,7 @@ class _Configuration:
 
     @functools.cached_property
     def endorsement_odds(self) -> Float[Array, "prevalence *batch"]:
-        return generics.endorsement_log_odds(self.usage, self.sig_weights, self.alpha2, self.cost)
+        return generics.endorsement_log_odds(self.usage, self.sig_weights, self.working["alpha2"], self.cost)
 
     @functools.cached_property
     def layers(self) -> generics_layers.Layers:
@@ -105,7 +112,7 @@ class _Configuration:
     def trusted(self) -> Bool[Array, ""] | None:
         if self.kind is LogMass:
             return None
-        alphas = self.alpha1, self.alpha2
+        alphas = self.working["alpha1"], self.working["alpha2"]
         suffice = generics.plain_numbers_suffice(
             self.grid, self.speaker, self.usage, self.sig_weights, alphas, self.cost
         )
@@ -140,8 +147,10 @@ class _Configuration:
             # The shortcut is not trusted in any such batch.
             return False, False
         no_input = self._no_prior() | self._note(_NO_SIG_WEIGHT, self._lacks_sigs())
-        never_true = generics.generic_log_odds(self.usage, self.sig_weights) == -jnp.inf
-        return no_input | self._note(_NEVER_TRUE, never_true & ~no_input), no_input
+        return no_input | self._note(_NEVER_TRUE, self._never_true() & ~no_input), no_input
+
+    def _never_true(self) -> Bool[Array, "*#batch"]:
+        return generics.generic_log_odds(self.usage, self.sig_weights) == -jnp.inf
 
     def _listener(self, posteriors: Iterable[Float[Array, "*rest"]]) -> Float[Array, "utterance *rest"]:
         return jnp.stack(jnp.broadcast_arrays(*map(_blank, posteriors, self._no_listener())))
@@ -183,6 +192,21 @@ class _Configuration:
 
     def l1(self) -> Array:
         return self._listener(jnp.exp(self.layers.l1))
+
+
+class _LiteralConfiguration(_Configuration):
+    """The same outputs, with S1 as the speaker who endorses."""
+
+    @functools.cached_property
+    def _literal(self) -> tuple[Array, Array]:
+        return generics.literal_log_odds(self.grid, self.prior_mass, self.sig_weights, self.values["alpha"], self.cost)
+
+    @functools.cached_property
+    def endorsement_odds(self) -> Float[Array, "prevalence *batch"]:
+        return self._literal[0]
+
+    def _never_true(self) -> Bool[Array, "*#batch"]:
+        return self._literal[1] == -jnp.inf
 
 
 def _blank(values: Float[Array, "*#shape"], undefined: Bool[Array, "*#shape"] | bool) -> Float[Array, "*shape"]:

@@ -1,18 +1,20 @@
 """What the two command lines share."""
 
-from collections.abc import Callable
-from typing import Annotated
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
 
 import typer
 
 from rsa_jax.support.errors import InputError
 
+Command = Callable[..., None]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output, in place of tables.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 Encoding = Annotated[str | None, typer.Option(help="The file's text encoding, if the guess is wrong.")]
 
 
-def application(description: str, *commands: Callable[..., None]) -> typer.Typer:
+def application(description: str, *commands: Command) -> typer.Typer:
     app = typer.Typer(
         help=description,
         no_args_is_help=True,
@@ -24,6 +26,20 @@ def application(description: str, *commands: Callable[..., None]) -> typer.Typer
     for command in commands:
         app.command()(command)
     return app
+
+
+def with_options(options: Iterable[inspect.Parameter]) -> Callable[[Command], Command]:
+    """Give a command these options in place of its last parameter, which is `**` and receives them."""
+    added = [option.replace(kind=inspect.Parameter.KEYWORD_ONLY) for option in options]
+
+    def decorate(command: Any) -> Any:
+        *own, rest = inspect.signature(command).parameters.values()
+        command.__signature__ = inspect.Signature([*own, *added])
+        command.__annotations__ |= {option.name: option.annotation for option in added}
+        del command.__annotations__[rest.name]
+        return command
+
+    return decorate
 
 
 def pairs(option: str, texts: list[str] | None, example: str) -> dict[str, str]:

@@ -36,15 +36,22 @@ def say(text: str = "", stderr: bool = False) -> None:
     _console(stderr).print(_printable(text), soft_wrap=True)
 
 
+def cell_text(cell: object) -> str:
+    """A table's cell for people: a number to four significant digits, and nothing for NaN."""
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else f"{cell:,.0f}" if 9999.5 <= abs(cell) < 1e9 else f"{cell:.4g}"
+    return ("no", "yes")[cell] if isinstance(cell, bool) else _printable(cell)
+
+
 def show_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table, with numbers to four significant digits."""
+    """Print a table."""
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(header):
         is_numeric = all(isinstance(row[index], int | float) for row in rows)
         table.add_column(_printable(name), justify="right" if is_numeric else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else _printable(cell) for cell in row))
+        table.add_row(*map(cell_text, row))
     say(title)
     _console().print(table)
     say()

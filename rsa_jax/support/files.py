@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from rsa_jax.support.errors import InputError
 
@@ -49,6 +50,23 @@ def staged(folder: Path) -> Iterator[Path]:
         _flush(written := sorted(Path(stage).iterdir()))
         for path in written:
             path.replace(folder / path.name)
+
+
+def check_file(out: Destination, overwrite: bool, suffix: str) -> Path:
+    """As `check_destination`, for a name that must have this ending."""
+    path = Path(out).expanduser()
+    if path.suffix.lower() != suffix:
+        raise InputError(f"{path} is to be written as {suffix[1:].upper()}. End it with {suffix}.")
+    check_destination(path, overwrite)
+    return path
+
+
+@contextlib.contextmanager
+def one_file(out: Destination, overwrite: bool, suffix: str) -> Iterator[Path]:
+    """A path to write, which becomes `out` only if the block succeeds."""
+    path = check_file(out, overwrite, suffix)
+    with staged(path.parent) as stage:
+        yield stage / path.name
 
 
 def check_folder(out: Destination, overwrite: bool, replaceable: Collection[str]) -> Path:
@@ -103,3 +121,12 @@ def whole_folder(out: Destination, overwrite: bool, replaceable: Collection[str]
 def as_text(cell: str) -> str:
     """A cell that a spreadsheet will not take for a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def write_table(table: Any, out: Destination, overwrite: bool = False) -> None:
+    """Write a DataFrame as CSV, in which text stays text in a spreadsheet."""
+    safe = table.rename(columns=lambda name: as_text(str(name)))
+    for name in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[name] = safe[name].map(lambda cell: as_text(cell) if isinstance(cell, str) else cell)
+    with one_file(out, overwrite, ".csv") as path:
+        safe.to_csv(path, index=False)

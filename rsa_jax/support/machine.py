@@ -1,6 +1,9 @@
-"""The cores and memory that this process may use."""
+"""The cores and memory that this process may use, and the software that it runs."""
 
+import functools
 import os
+import platform
+from importlib import metadata
 from pathlib import Path
 
 import psutil
@@ -35,3 +38,14 @@ def in_units(size: float) -> str:
             return f"{size:.3g} {unit}" if size < 999 else f"{size:.0f} {unit}"
         size /= 1000
     return f"{size:,.0f} PB"
+
+
+@functools.cache
+def _version(package: str) -> str:
+    return metadata.version(package)
+
+
+def versions(*also: str) -> dict[str, str]:
+    """The versions that a result should record."""
+    packages = ("rsa-jax", "jax", "jaxlib", "optax", "numpy", *also)
+    return {"python": platform.python_version(), **{package: _version(package) for package in packages}}

@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import hashlib
 import io
 import itertools
 import os
@@ -20,7 +21,6 @@ from rsa_jax.support import machine
 from rsa_jax.support.errors import DataError, listing, suggestion
 
 Parsed = TypeVar("Parsed")
-Source = str | os.PathLike[str] | pd.DataFrame
 
 MOST_BYTES = 10**9
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -39,6 +39,8 @@ class Table:
     cells: pd.DataFrame
     name: str
     numbered: bool = True
+    checksum: str = ""
+    """The SHA-256 of the file, or of a DataFrame's row hashes."""
 
     def has(self, column: str) -> bool:
         return any(_key(column) == _key(header) for header in self.cells.columns)
@@ -81,14 +83,21 @@ class Table:
         return codes, parsed
 
 
-def read_table(source: Source, expected: Iterable[str], encoding: str | None = None) -> Table:
+Source = str | os.PathLike[str] | pd.DataFrame | Table
+
+
+def read_table(source: Source, expected: Iterable[str], encoding: str | None = None, name: str = "the table") -> Table:
     """Read a DataFrame, a delimited text file or an xlsx workbook.
 
     The header is the first row that holds the most of the `expected` names, which also settles the separator.
+    `name` is what messages call a DataFrame.
     """
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pd.DataFrame):
-        in_index = [name for name in source.index.names if name is not None and name not in source.columns]
-        return _without_empty_rows(source.reset_index(in_index) if in_index else source, "the table")
+        in_index = [level for level in source.index.names if level is not None and level not in source.columns]
+        table = _without_empty_rows(source.reset_index(in_index) if in_index else source, name)
+        return dataclasses.replace(table, checksum=_frame_checksum(table.cells))
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"The data must be a path or a pandas DataFrame; got {type(source).__name__}.")
     path, keys = Path(source).expanduser(), {_key(name) for name in expected}
@@ -105,7 +114,14 @@ def read_table(source: Source, expected: Iterable[str], encoding: str | None = N
         header, rows = _from_workbook(content, keys, path.name)
     else:
         header, rows = _from_text(_decode(content, encoding, path.name), keys, path.name)
-    return _under_header(header, _without_empty_rows(rows, path.name))
+    table = _under_header(header, _without_empty_rows(rows, path.name))
+    return dataclasses.replace(table, checksum=hashlib.sha256(content).hexdigest())
+
+
+def _frame_checksum(cells: pd.DataFrame) -> str:
+    # Cells of Python objects, such as lists, are hashed as their text.
+    as_text = cells.apply(lambda column: column.map(str) if column.dtype == object else column)
+    return hashlib.sha256(pd.util.hash_pandas_object(as_text, index=False).to_numpy().tobytes()).hexdigest()
 
 
 def _decode(content: bytes, encoding: str | None, name: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rsa_jax.support.files import Destination
-from sbert_flax.corpus import Corpus, Sample, read_corpus, write_corpus
+from rsa_jax.support.files import Destination, one_file
+from sbert_flax.corpus import Corpus, Sample, read_corpus
 from sbert_flax.vocab import SLOTS
 
 State = Mapping[str, str]
@@ -65,5 +65,6 @@ def world(out: Destination | None = None, *, overwrite: bool = False) -> pd.Data
     """All 608 chunks that the rules of the paper's world allow, as a corpus. `out` names a CSV file to write."""
     chunks = _chunks(_paper_rules())
     if out is not None:
-        write_corpus(chunks, out, overwrite)
+        with one_file(out, overwrite, ".csv") as path:
+            chunks.to_csv(path, index=False)
     return chunks

@@ -1,0 +1,66 @@
+"""The two rivals that every comparison shows: Beta-binomial logistic regressions, which know no pragmatics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.optimize
+from jaxtyping import Float
+from scipy.special import betaln, digamma, expit
+
+from rsa_jax.inference.setup import Setup
+from rsa_jax.likelihoods import Counts
+
+INTERCEPT, REGRESSION = "intercept only", "logistic regression"
+_LOG_CONCENTRATIONS = (-5.0, 14.0)
+# Enough to settle a coefficient that the training data do not touch at 0, and too little to move any other.
+_RIDGE = 1e-6
+
+
+def predictors(setups: list[Setup]) -> pd.DataFrame:
+    """What the models know of each cell: its prevalence, its property's mean rating, and its groups."""
+    setup = next((one for one in setups if one.rated), setups[0])
+    cells, rated = setup.cells, setup.rated
+    columns: dict[str, Any] = {"intercept": np.ones(len(cells))}
+    if rated and not setup.analysis.is_stated:
+        columns["mean rating of the kind"] = rated.means("referent")[rated.of_cell["referent"], 0]
+    else:
+        columns["prevalence"] = cells["prevalence"]
+    if rated:
+        columns["mean rating of the property"] = rated.means("property")[rated.of_cell["property"], 0]
+    for column in dict.fromkeys(column for one in setups for column in one.analysis.by.values()):
+        if cells[column].nunique() <= len(cells) / 3:
+            columns |= {f"{column} {group}": cells[column] == group for group in sorted(cells[column].unique())[1:]}
+    return pd.DataFrame(columns).astype(float)
+
+
+def _log_likelihood(a: np.ndarray, b: np.ndarray, endorsed: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+    return betaln(a + endorsed, b + rejected) - betaln(a, b)
+
+
+def _shapes(point: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    log_odds = np.clip(design @ point[:-1], -30, 30)
+    return expit(log_odds) * np.exp(point[-1]), expit(-log_odds) * np.exp(point[-1])
+
+
+def _loss(point: np.ndarray, design: np.ndarray, endorsed: np.ndarray, rejected: np.ndarray) -> tuple[float, Any]:
+    a, b = _shapes(point, design)
+    shared = digamma(a + b) - digamma(a + b + endorsed + rejected)
+    by_a, by_b = digamma(a + endorsed) - digamma(a) + shared, digamma(b + rejected) - digamma(b) + shared
+    slopes = np.append(design.T @ ((by_a - by_b) * a * b / (a + b)) - _RIDGE * point[:-1], by_a @ a + by_b @ b)
+    return _RIDGE / 2 * point[:-1] @ point[:-1] - _log_likelihood(a, b, endorsed, rejected).sum(), -slopes
+
+
+def held_out(
+    design: Float[np.ndarray, "cell predictor"], training: Counts, test: Counts
+) -> tuple[Float[np.ndarray, "cell fold"], Float[np.ndarray, "cell fold"]]:
+    """Each fold's predicted rates, and the log-likelihood of its test counts. The counts are pooled."""
+    start, bounds = np.append(np.zeros(design.shape[1]), 2.0), [(None, None)] * design.shape[1] + [_LOG_CONCENTRATIONS]
+    shapes = []
+    for endorsed, rejected in zip(training.endorsed[0].T, training.rejected[0].T, strict=True):
+        best = scipy.optimize.minimize(
+            _loss, start, (design, endorsed, rejected), "L-BFGS-B", jac=True, bounds=bounds, options={"ftol": 1e-13}
+        )
+        shapes.append(_shapes(best.x, design))
+    a, b = np.moveaxis(np.array(shapes), 0, -1)
+    return a / (a + b), _log_likelihood(a, b, test.endorsed[0], test.rejected[0])
