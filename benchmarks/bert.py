@@ -82,7 +82,7 @@ def _take_turn():
     return time.perf_counter() - began, loss
 
 
-def _peak_megabytes():
+def peak_megabytes():
     # getrusage would include the parent's peak, which a new process inherits.
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return round(int(status["VmHWM"].split()[0]) / 1000)
@@ -107,7 +107,7 @@ def speed(size, rounds, precision):
             if who[0] != OURS and not gaps[who] < (1e-4 if is_exact else 0.02):
                 raise SystemExit(f"{who[0]} has a mean loss of {loss}, and we have {job['loss']}.")
         turns = [{who: processes[who].submit(_take_turn).result()[0] for who in contenders} for _ in range(rounds)]
-        peaks = {who: processes[who].submit(_peak_megabytes).result() for who in contenders}
+        peaks = {who: processes[who].submit(peak_megabytes).result() for who in contenders}
     seconds = {who: statistics.median(turn[who] for turn in turns) for who in contenders}
     rates = {who: examples[who] / seconds[who] for who in contenders}
     best = [max((who for who in contenders if who[0] == name), key=rates.get) for name in (OURS, *PEERS)]

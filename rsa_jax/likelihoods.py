@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-from jax.scipy.special import gammaln
+from jax.scipy.special import gammaln, logsumexp
 from jaxtyping import Array, Float, Int
 
 from rsa_jax import logspace
@@ -94,7 +94,7 @@ def _by_person(rates: LogRates, counts: Counts, log_weights: Array) -> Float[Arr
         rate, axes = jnp.maximum(rate, _IMPOSSIBLE), "pcb" if count.shape[-1] > 1 else "pcz"
         return jnp.einsum(f"{axes},ncb->npb", count, rate, precision="highest")
 
-    people = logspace.total(summed(counts.endorsed, rates[0]) + summed(counts.rejected, rates[1]), log_weights)
+    people = logsumexp(summed(counts.endorsed, rates[0]) + summed(counts.rejected, rates[1]) + log_weights, axis=0)
     return _term(counts.copies, jnp.where(people < _IMPOSSIBLE / 2, -jnp.inf, people))
 
 
