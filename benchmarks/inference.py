@@ -41,15 +41,21 @@ def gradients(study, rounds):
             slope = jax.grad(potential)(free)
             return free - 1e-12 * slope, None
 
-        return functools.partial(jax.jit(lambda free: jax.lax.scan(step, free, length=STEPS)[0], compiler_options=options), point)
+        return functools.partial(
+            jax.jit(lambda free: jax.lax.scan(step, free, length=STEPS)[0], compiler_options=options), point
+        )
 
     potentials = {"rsa_jax": functools.partial(nuts.potential, jax.device_put(problem))}
     potentials |= {name: functools.partial(theirs, model_of(study, tuned)) for name, tuned in PEERS.items()}
     slopes = {name: jax.jit(jax.grad(potential))(point) for name, potential in potentials.items()}
-    gaps = {name: float(np.abs(slope - slopes["rsa_jax"]).max() / np.abs(slope).max()) for name, slope in slopes.items()}
+    gaps = {
+        name: float(np.abs(slope - slopes["rsa_jax"]).max() / np.abs(slope).max()) for name, slope in slopes.items()
+    }
     if not max(gaps.values()) < 1e-4:
         raise SystemExit(f"The gradients differ: {gaps}")
-    rivals = {name: in_a_loop(one, compiler_options() if name == "rsa_jax" else None) for name, one in potentials.items()}
+    rivals = {
+        name: in_a_loop(one, compiler_options() if name == "rsa_jax" else None) for name, one in potentials.items()
+    }
     first = {name: once(work)[0] for name, work in rivals.items()}
     seconds = race(rivals, rounds)
     return [
@@ -78,7 +84,9 @@ def sampling(study, _):
 
     def theirs(seed):
         draws = jax.device_get(chains(jax.random.split(jax.random.PRNGKey(seed), CHAINS)))
-        return min(numpyro.diagnostics.effective_sample_size(one).min() for one in draws.values()), draws["alpha"].mean()
+        return min(numpyro.diagnostics.effective_sample_size(one).min() for one in draws.values()), draws[
+            "alpha"
+        ].mean()
 
     def ours(seed):
         summary = rsa.sample(best, chains=CHAINS, warmup=WARMUP, draws=DRAWS, seed=seed).summary

@@ -63,7 +63,9 @@ def model_of(study, tuned):
     ratings["group"] = properties.get_indexer(ratings["property"])
     own = ratings.drop(columns="group").merge(items.assign(group=items.index), on=["kind", "property"])
     tables = (rows.groupby(["group", "x"], as_index=False)["count"].sum() if tuned else rows for rows in (ratings, own))
-    (group, x, count), (own_group, own_x, own_count) = ([rows[c].to_numpy() for c in ("group", "x", "count")] for rows in tables)
+    (group, x, count), (own_group, own_x, own_count) = (
+        [rows[c].to_numpy() for c in ("group", "x", "count")] for rows in tables
+    )
     endorsed, rejected = items["sum"].to_numpy()[:, None], (items["size"] - items["sum"]).to_numpy()[:, None]
     log_absent = np.log(100) + 99 * np.log1p(-x)
 
@@ -84,7 +86,9 @@ def model_of(study, tuned):
             present = beta("mean_when_present", "concentration")
         with numpyro.plate("items", len(items)):
             referent = beta("referent_mean", "referent_concentration")
-        mixture = jnp.logaddexp(jnp.log(potential)[group] + log_beta(*present, group, x), jnp.log1p(-potential)[group] + log_absent)
+        mixture = jnp.logaddexp(
+            jnp.log(potential)[group] + log_beta(*present, group, x), jnp.log1p(-potential)[group] + log_absent
+        )
         numpyro.factor("ratings", count @ mixture + own_count @ log_beta(*referent, own_group, own_x))
         priors = potential * rsa.binning.beta_masses(RULE, *present) + (1 - potential) * ABSENT[:, None]
         # The first bin passes no threshold, and every item has some agreement, so that bin adds nothing.

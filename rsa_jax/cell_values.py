@@ -93,7 +93,9 @@ def _prevalence(text: str) -> tuple[float, bool]:
     return value, text.endswith("%")
 
 
-def prevalences(table: Table, column: pd.Series, scale: str | None) -> tuple[np.ndarray, list[str]]:
+def prevalences(
+    table: Table, column: pd.Series, scale: str | None, flag: str = "--scale"
+) -> tuple[np.ndarray, list[str]]:
     """Proportions, and a note if the column was read as percentages."""
     if scale not in (None, "proportion", "percent"):
         raise ParameterError(f"scale must be 'proportion' (0 to 1) or 'percent' (0 to 100); got {scale!r}.")
@@ -113,7 +115,7 @@ def prevalences(table: Table, column: pd.Series, scale: str | None) -> tuple[np.
         rare, other = (percents, "proportions") if percents.sum() <= doubtful.sum() else (doubtful, "percentages")
         advice = (
             f"Other rows look like {other}, so the column mixes scales. Correct it, or pass "
-            "scale='percent' (--scale percent) if every value is a percentage."
+            f"scale='percent' ({flag} percent) if every value is a percentage."
         )
         raise table.problem(rare, describe, advice)
     in_percent = marked | (scale == "percent" or (scale is None and percents.any()))

@@ -48,6 +48,20 @@ class Judgement(NamedTuple):
     log_odds: Float[Array, "*bin cell batch"]
 
 
+def over_alternatives(
+    each: Judgement, log_weights: Float[Array, "alternative #batch"], update: bool
+) -> tuple[Judgement, Float[Array, "alternative batch"]]:
+    """Sum out one choice that all cells share, which is every array's first axis; and the weights used for rates.
+
+    Those are the posterior if `update` is set. `log_odds` keeps its first axis.
+    """
+    joint = each.log_likelihood.sum(1) + log_weights
+    marginal = logspace.total(joint)
+    weights = joint - logspace.finite(marginal) if update else log_weights
+    cells, endorse, conditioned = (logspace.total(part, weights[:, None]) for part in each[1:4])
+    return Judgement(marginal[None], cells, endorse, conditioned, each.log_odds), weights
+
+
 def stated_rates(log_odds: Float[Array, "bin condition batch"], cells: Cells) -> LogRates:
     """Rates split linearly between a cell's two bins."""
     below = logspace.log_sigmoid_pair(log_odds[cells.below, cells.condition])
@@ -131,7 +145,10 @@ def judge(
             rates = with_lapses(rates, noise.get("lapse"))
             joint = log_referent + of_counts(rates)
             log_cells = logspace.total(joint)
-            log_endorse, conditioned = averaged(rates, log_referent)[0], averaged(rates, joint)[0] - log_cells
+            log_endorse, conditioned = (
+                averaged(rates, log_referent)[0],
+                averaged(rates, joint)[0] - logspace.finite(log_cells),
+            )
             return Judgement(log_cells, log_cells, log_endorse, conditioned, log_odds[:, cells.condition])
         rates = averaged(rates, log_referent)
     cell_odds = rates[0] - rates[1]

@@ -126,12 +126,14 @@ class Probability(Parameter):
 class Mixture(Parameter):
     """Non-negative weights over the `labels` of an `axis`; only their ratios matter. Kernels get `Weights`.
 
-    In a sweep, rows of weights make the dimension `rows`.
+    In a sweep, rows of weights make the dimension `rows`. If it is `shared`, `fit` takes one label to hold for
+    the whole experiment, and sums over which, with these weights as its prior.
     """
 
     axis: str
     labels: tuple[Any, ...]
     rows: str
+    shared: bool = False
     low: float = 0.0
 
     @property

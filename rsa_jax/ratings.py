@@ -84,7 +84,7 @@ class Ratings:
             )
         found = found.only(~absent)
         table = found.table
-        rated, notes = cell_values.prevalences(table, found[role], scale)
+        rated, notes = cell_values.prevalences(table, found[role], scale, "--ratings-scale")
         self.notes += notes
         rows: dict[str, Any] = {"property": cell_values.groups(table, found["property"]), role: rated}
         if is_frequency:

@@ -27,7 +27,7 @@ _DOTS_AN_INCH = 130
 
 
 def _picture(draw: Callable[[Any, Axes], Any], panels: Sequence[Any], across: int, size: tuple[float, float]) -> str:
-    """A grid of panels as a data address. Only the first keeps its legend."""
+    """A grid of panels as a data address. They are too small for legends, so the page has captions."""
     panels = panels[:_MOST_PANELS]
     across = min(across, len(panels))
     down = math.ceil(len(panels) / across)
@@ -35,7 +35,7 @@ def _picture(draw: Callable[[Any, Axes], Any], panels: Sequence[Any], across: in
     for at, panel in enumerate(panels):
         draw(panel, ax := figure.add_subplot(down, across, at + 1))
         ax.title.set_fontsize(10)
-        if at and (legend := ax.get_legend()):
+        if legend := ax.get_legend():
             legend.remove()
     figure.savefig(buffer := io.BytesIO(), format="png", dpi=_DOTS_AN_INCH)
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -82,8 +82,7 @@ class Variant:
     """The choices that make one model of a study. The defaults are the paper's."""
 
     speaker: str = "s1"
-    sigs: bool = False
-    threshold: float | None = None
+    sigs: str | None = "uniform"
     form: str | None = None
     referent: str | None = None
     joint: bool = True
@@ -97,10 +96,10 @@ VARIANTS = {
     "paper_two_stage": Variant(joint=False),
     "paper_lapse": Variant(lapse=True),
     "s2_uniform_lapse": Variant("s2", lapse=True),
-    "s2_sigs_shared_lapse": Variant("s2", sigs=True, lapse=True),
+    "s2_sigs_shared_lapse": Variant("s2", sigs=None, lapse=True),
     "s2_point": dataclasses.replace(_HISTOGRAMS, referent="point", lapse=True),
     "s2_averaged_histogram": _HISTOGRAMS,
-    "fixed_threshold_lapse": Variant(threshold=0.01, lapse=True),
+    "fixed_threshold_lapse": Variant(sigs="fixed", lapse=True),
 }
 
 
@@ -125,10 +124,7 @@ class Study:
     def analysis(self, variant: str | Variant = "paper", **options: Any) -> Analysis:
         """One of `VARIANTS` on this study. `options` go to `Analysis`."""
         chosen = variant if isinstance(variant, Variant) else VARIANTS[check_choice("variant", variant, self.variants)]
-        thresholds = None if chosen.threshold is None else [chosen.threshold]
-        model = Generics(
-            edges=self.edges, speaker=chosen.speaker, thresholds=thresholds, sigs=None if chosen.sigs else "uniform"
-        )
+        model = Generics(edges=self.edges, speaker=chosen.speaker, sigs=chosen.sigs)
         own: dict[str, Any] = {"form": chosen.form, "referent": chosen.referent, "joint": chosen.joint}
         ratings = Ratings(self.ratings, **self.rating_options | {k: v for k, v in own.items() if v is not None})
         ratings.checksums = self.checksums

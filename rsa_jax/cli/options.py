@@ -27,7 +27,7 @@ Comparison = Annotated[str | None, _option("How a prevalence passes a threshold:
 Sigs = Annotated[
     list[str] | None,
     _option(
-        "A sig and its weight at each threshold; repeat for more. Or 'uniform'. [default: the paper's]",
+        "A sig and its weight at each threshold; repeat for more. Or 'uniform' or 'fixed'. [default: the paper's]",
         "NAME=LIST",
         "--sig",
     ),
@@ -96,8 +96,8 @@ def model_settings(
     def grid(option: str, text: str | None) -> Any:
         return text and (int(text) if text.isdecimal() else text if text == "ratings" else number_list(option, text))
 
-    weights: Any = "uniform"
-    if sigs != ["uniform"]:
+    weights: Any = sigs and sigs[0]
+    if sigs not in (["uniform"], ["fixed"]):
         weights = {name: number_list("--sig", text) for name, text in pairs("--sig", sigs, "low=3,2,1").items()}
     settings = {"bins": grid("--bins", bins), "edges": grid("--edges", edges), "sigs": weights or None}
     settings |= {"thresholds": thresholds and number_list("--thresholds", thresholds)}

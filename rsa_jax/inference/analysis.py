@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rsa_jax.data import open_table
-from rsa_jax.errors import ModelError, ParameterError
+from rsa_jax.errors import DataError, ModelError, ParameterError
 from rsa_jax.inference import densities
 from rsa_jax.inference.likelihood import Likelihood
 from rsa_jax.inference.problem import LogPrior
@@ -64,6 +64,11 @@ class Analysis:
         keys = [*(self.ratings.keys if self.ratings else ()), *self.by.values(), *self.items]
         if self.data is not None:
             self.data = open_table(self.data, keys, self.columns, self.encoding)
+            if self.ratings and self.is_stated and not self.has_column("prevalence"):
+                raise DataError(
+                    f"{self.data.name} states no prevalence, and {self.ratings.name} gives no referents. Name the "
+                    "ratings' kinds (--ratings-column kind=NAME), or the prevalences (--column prevalence=NAME)."
+                )
             # Overdispersion is each item's own, so items must not be pooled.
             keys += ["item"] * (self.likelihood.overdispersion and self.has_column("item"))
         self.keys: tuple[str, ...] = tuple(dict.fromkeys(keys))
@@ -82,6 +87,11 @@ class Analysis:
         families = {parameter.name: family for parameter, family in rated.items()}
         if clashes := [name for name in self.by if name in families or name in [p.name for p in noise]]:
             raise ParameterError(f"Only the model's own parameters can be grouped with by, and not {listing(clashes)}.")
+        self.shared: Any = next((parameter for parameter in own if getattr(parameter, "shared", False)), None)
+        if self.shared and self.shared.name in (*self.by, *self.free, *self.bounds, *self.priors):
+            raise ParameterError(
+                f"{self.shared.name} is summed out in this model, not fitted. Set its prior with fixed."
+            )
         free = [*self.free, *(parameter.name for parameter in noise if parameter.name not in self.fixed)]
         unknowns, held = resolve(self.parameters, self.by, self.fixed, free, self.bounds, self.priors)
         self.held: dict[str, np.ndarray] = held

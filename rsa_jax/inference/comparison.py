@@ -12,6 +12,7 @@ from jaxtyping import Int
 from rsa_jax.errors import DataError, ParameterError, TooLargeError
 from rsa_jax.inference import baselines, scores
 from rsa_jax.inference.analysis import Analysis
+from rsa_jax.inference.problem import score_exactly
 from rsa_jax.inference.replicates import analysis_of, warn_unconverged
 from rsa_jax.inference.result import Fit
 from rsa_jax.inference.search import Effort
@@ -176,9 +177,13 @@ def compare(
 
     found, converged = {}, {}
     for name, setup in setups.items():
-        solution = solve(setup, setup.with_counts(_rest(setup.tally(fold_of_row))), effort, [])
+        training, test = setup.with_counts(_rest(setup.tally(fold_of_row))), setup.with_counts(pooled)
+        solution = solve(setup, training, effort, [])
         warn_unconverged(solution.converged, f"folds of {name!r}")
-        found[name] = scores.predictive(setup, setup.with_counts(pooled), solution.values)
+        if training.shared:
+            learned = score_exactly(training, solution.values, lambda score: score.log_shared)
+            test = dataclasses.replace(test, log_shared=learned, updates_shared=False)
+        found[name] = scores.predictive(setup, test, solution.values)
         converged[name] = bool(solution.converged.all())
         if progress:
             progress(len(found), len(setups))

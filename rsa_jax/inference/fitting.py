@@ -163,11 +163,19 @@ def _report(setup: Setup, effort: Effort, solution: Solution, point: Values, sco
         curves["rated"] = setup.rated.histogram("property")[:, problem.property_of_condition, 0].T.ravel()
     predictions = _predictions(setup, point, score)
     in_sample: dict[str, Any] = scores.summarise(predictions)
+    held = dict(analysis.held)
+    if problem.shared:
+        held[problem.shared] = np.exp(score.log_shared[:, 0])
+        coefficients = scores.log_scores(0, cells["endorsed"], cells["trials"]).sum()
+        in_sample["log_score"] = parts["endorsements"] + float(coefficients)
+        notes += (
+            f"One {analysis.shared.axis} holds throughout and was summed out; {problem.shared} is its posterior.",
+        )
     if "conditioned" in predictions:
         in_sample["conditioned"] = scores.closeness(predictions["observed"], predictions["conditioned"])
     return Fit(
         parameters={
-            p.name: fitted[p.name] if p.name in fitted else p.labelled(analysis.held[p.name])
+            p.name: fitted[p.name] if p.name in fitted else p.labelled(held[p.name])
             for p in analysis.parameters
             if p.name in fitted or p.name in analysis.held
         },

@@ -27,6 +27,7 @@ from rsa_jax.support.errors import listing
 FORMAT_VERSION = 1
 HIGHEST_R_HAT = 1.05
 LEAST_ESS = 100
+_FEW_NUMBERS = 50
 _CHECKED_DRAWS = 1_000
 _PRIOR_DRAWS = 50_000
 
@@ -203,7 +204,7 @@ def sample(
     """Draw from the posterior of a fit's free parameters with NUTS, on the likelihood that was fitted.
 
     Priors are flat within each parameter's bounds, times any given to `fit`. Ratings that were fitted first stay held.
-    `target_acceptance` defaults to 0.8 for a joint fit, and otherwise to 0.95, as the speaker's surface has ridges.
+    `target_acceptance` defaults to a careful 0.95 for up to 50 free numbers, where that is cheap, and to 0.8 beyond.
     """
     check_fit(fit, "sample")
     chains, draws = check_whole("chains", chains, 1, 1_000), check_whole("draws", draws, 4, 10**7)
@@ -213,7 +214,7 @@ def sample(
     problem = setup.problem if is_joint else holding_ratings(setup.problem, point)
     if not problem.unknowns:
         raise InputError("Only the ratings' parameters are free, and two-stage fits hold those. Use joint=True.")
-    target = (0.8 if is_joint else 0.95) if target_acceptance is None else target_acceptance
+    target = (0.95 if problem.size <= _FEW_NUMBERS else 0.8) if target_acceptance is None else target_acceptance
     target = float(Parameter(name="target_acceptance", default=None, low=0.1, high=0.9999).check_one(target))
     tuning = nuts.Tuning(check_whole("warmup", warmup, 0, 10**7), target)
     if free := machine.too_little_memory(needed := 100 * chains * (draws + warmup) * (problem.size + 8)):

@@ -9,12 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from rsa_jax import likelihoods, scans
+from rsa_jax import likelihoods, logspace, scans
 from rsa_jax.compiling import compiled
 from rsa_jax.inference.unknowns import Unknown
 from rsa_jax.likelihoods import Cells, Counts, Judgement
 from rsa_jax.logspace import Weights
-from rsa_jax.model import Cause
+from rsa_jax.model import Cause, Evaluation
 from rsa_jax.rating_forms import Form, Rated
 
 LogPrior = Callable[[Array], Array]
@@ -39,6 +39,7 @@ class Score(NamedTuple):
     log_odds: Float[Array, "prevalence condition batch"] | Any
     undefined: dict[Cause, Bool[Array, "..."]]
     trusted: Bool[Array, ""] | None
+    log_shared: Float[Array, "label batch"] | Any = None
 
 
 def _static() -> Any:
@@ -52,6 +53,7 @@ class Problem:
 
     A *condition* is one combination of groups and prior. The kernel's two batch axes are the conditions and the
     starts. `counts` and `rating_data` end in an axis of *replicates*: folds, resamples or simulations of the data.
+    `log_shared` weighs the labels of the `shared` mixture, if any; rates use its posterior if `updates_shared`.
     """
 
     kernel: jax.tree_util.Partial | None
@@ -64,6 +66,9 @@ class Problem:
     property_of_condition: Int[Any, " condition"] | None
     referent_of_cell: Int[Any, " cell"] | None
     intercepts: Float[Any, " node"] | None
+    log_shared: Float[Any, "label #replicate"] | None
+    shared: str = _static()
+    updates_shared: bool = _static()
     unknowns: tuple[Unknown, ...] = _static()
     groups: tuple[int, ...] = _static()
     conditions: int = _static()
@@ -91,14 +96,16 @@ class Problem:
         """Roughly the numbers that the likelihood works out for one start."""
         cells, nodes = len(self.cells.below), 0 if self.intercepts is None else len(self.intercepts)
         bins = 1 if self.referent_of_cell is None else 20
-        return cells * bins + nodes * (cells + len(self.counts.copies))
+        alternatives = 1 if self.log_shared is None else len(self.log_shared)
+        return alternatives * (cells * bins + nodes * (cells + len(self.counts.copies)))
 
     def taking(self, replicates: Int[np.ndarray, " batch"]) -> "Problem":
         """The problem whose batch meets these replicates."""
-        counts, rating_data = jax.tree.map(
-            lambda leaf: leaf if leaf.shape[-1] == 1 else leaf[..., replicates], (self.counts, self.rating_data)
+        counts, rating_data, log_shared = jax.tree.map(
+            lambda leaf: leaf if leaf.shape[-1] == 1 else leaf[..., replicates],
+            (self.counts, self.rating_data, self.log_shared),
         )
-        return dataclasses.replace(self, counts=counts, rating_data=rating_data)
+        return dataclasses.replace(self, counts=counts, rating_data=rating_data, log_shared=log_shared)
 
     def keeping(self, rated: bool, **changes: Any) -> "Problem":
         """The problem with only the ratings' unknowns, or only the others."""
@@ -149,16 +156,35 @@ class Problem:
                 log_density, jacobian = log_density + rated.log_latent.sum(0), rated.log_jacobian.sum(0)
             given["prior_weights"] = Weights(rated.log_prior[:, self.property_of_condition])
             log_referent = None if rated.log_referent is None else rated.log_referent[:, self.referent_of_cell]
-        if self.kernel is None:
+        if (kernel := self.kernel) is None:
             return Score(log_density + jacobian, log_density, log_prior, rated, None, None, {}, None)
         noise = {name: given.pop(name) for name in self.noise}
-        found = self.kernel(given, ("log_odds",), jnp.float64 if shortcut else None)
-        log_odds = found.outputs["log_odds"]
-        log_odds = jnp.broadcast_to(log_odds, (len(log_odds), self.conditions, log_odds.shape[-1]))
-        judged = likelihoods.judge(log_odds, self.cells, self.counts, noise, log_referent, self.latent, self.intercepts)
+
+        def judge(chosen: dict[str, Any]) -> tuple[Judgement, Array, Evaluation]:
+            found = kernel(given | chosen, ("log_odds",), jnp.float64 if shortcut else None)
+            odds = found.outputs["log_odds"]
+            odds = jnp.broadcast_to(odds, (len(odds), self.conditions, odds.shape[-1]))
+            return (
+                likelihoods.judge(odds, self.cells, self.counts, noise, log_referent, self.latent, self.intercepts),
+                odds,
+                found,
+            )
+
+        if self.log_shared is None:
+            judged, log_odds, found = judge({})
+            undefined, trusted, log_shared = found.undefined, found.trusted, None
+        else:
+            one_each = Weights(logspace.log(jnp.eye(len(self.log_shared)))[..., None, None])
+            judged, log_odds, found = jax.vmap(judge)({self.shared: one_each})
+            judged, log_shared = likelihoods.over_alternatives(judged, self.log_shared, self.updates_shared)
+            log_odds = jnp.subtract(
+                *(logspace.total(r, log_shared[:, None, None]) for r in logspace.log_sigmoid_pair(log_odds))
+            )
+            undefined = {cause: where.any(0) for cause, where in found.undefined.items()}
+            trusted = None if found.trusted is None else found.trusted.all()
         log_density += scans.total(judged.log_likelihood)
         return Score(
-            log_density + jacobian, log_density, log_prior, rated, judged, log_odds, found.undefined, found.trusted
+            log_density + jacobian, log_density, log_prior, rated, judged, log_odds, undefined, trusted, log_shared
         )
 
 

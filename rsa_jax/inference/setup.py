@@ -17,7 +17,7 @@ from rsa_jax.inference.rated_items import RatedItems
 from rsa_jax.inference.unknowns import Unknown
 from rsa_jax.likelihoods import Cells, Counts
 from rsa_jax.model import Model
-from rsa_jax.parameters import in_use
+from rsa_jax.parameters import in_use, log_shares
 from rsa_jax.support import machine
 from rsa_jax.support.errors import listing
 
@@ -73,7 +73,7 @@ class Setup:
             places = [f"Row {row} of {next(iter(self.checksums))}" for row in read.row_names[self.first_rows]]
             self.rated = RatedItems(ratings, analysis.model, self.cells, places)
             self.notes, self.checksums = (*self.notes, *ratings.notes), self.checksums | ratings.checksums
-        self.problem = self._problem()
+        self.problem = self._problem(answered)
 
     def tally(self, replicate_of_row: Int[np.ndarray, " row"] | int = 0, pooled: bool = False) -> Counts:
         """The counts, with each row's in one replicate. `pooled` takes everyone as one person."""
@@ -89,8 +89,8 @@ class Setup:
         )
         return Counts(endorsed, trials - endorsed, np.ones((shape[0], 1)))
 
-    def _problem(self) -> Problem:
-        analysis, rated, bins = self.analysis, self.rated, self.bins
+    def _problem(self, answered: bool) -> Problem:
+        analysis, rated, bins, shared = self.analysis, self.rated, self.bins, self.analysis.shared
         columns = list(dict.fromkeys([*analysis.by.values(), *["property"] * bool(rated)]))
         condition, first = _distinct(self.cells, columns)
         self.conditions = self.cells[columns].iloc[first].reset_index(drop=True)
@@ -114,6 +114,9 @@ class Setup:
             property_of_condition=rated.of_cell["property"][first] if rated else None,
             referent_of_cell=rated.of_cell.get("referent") if rated else None,
             intercepts=intercept_nodes(most_trials) if analysis.likelihood.participants else None,
+            log_shared=log_shares(analysis.held[shared.name][:, None]) if shared else None,
+            shared=shared.name if shared else "",
+            updates_shared=bool(shared) and answered,
             unknowns=analysis.unknowns,
             groups=tuple(len(self.labels(unknown)) or 1 for unknown in analysis.unknowns),
             conditions=len(first),

@@ -37,7 +37,10 @@ def predict_items(fit: Fit, items: Source, ratings: Ratings | Source | None) -> 
         if ratings.settings() != old.settings():
             raise ParameterError(f"New ratings must be used as the fit's were: {old.settings()}.")
         parameters = {name: value for name, value in parameters.items() if name not in fit.rated}
-    setup = Setup(fit.analysis.on(items, ratings=ratings or old), answered=False)
+    learned = {shared.name: parameters[shared.name]} if (shared := fit.analysis.shared) else {}
+    setup = Setup(
+        fit.analysis.on(items, ratings=ratings or old, fixed={**fit.analysis.fixed, **learned}), answered=False
+    )
     rates = scores.predictive(setup, setup.problem, setup.values_of(parameters, fit_ratings(setup)[0]))[0]
     return (
         setup.cells[setup.keys].assign(predicted=rates[:, 0]).iloc[np.argsort(setup.first_rows)].reset_index(drop=True)
@@ -50,12 +53,15 @@ def respond(
     """Endorsements out of these trials at each value, with fresh latent bins, item rates and intercepts."""
 
     def wanted(score: Score) -> Any:
-        return score.judgement.log_odds, score.rated.log_referent if problem.latent else None
+        return score.judgement.log_odds, score.rated.log_referent if problem.latent else None, score.log_shared
 
     def noise(name: str) -> Float[np.ndarray, " #batch"]:
         return values[name][0, 0] if name in values else setup.analysis.held.get(name, np.zeros(1))
 
-    log_odds, log_referent = score_exactly(problem, values, wanted)
+    log_odds, log_referent, log_shared = score_exactly(problem, values, wanted)
+    if problem.shared:
+        chosen = (log_shared + random.gumbel(size=log_shared.shape)).argmax(0)
+        log_odds = np.moveaxis(log_odds[chosen, ..., np.arange(len(chosen))], 0, -1)
     if np.isnan(log_odds).any():
         raise UndefinedError("The model has no answer at these parameters. Use predict to see why.")
     if problem.latent:

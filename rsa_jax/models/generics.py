@@ -17,7 +17,9 @@ from rsa_jax.sweeps.running import predict
 _PREDICTED = ("prior", "endorsement", "log_endorsement", "l1_prevalence", "l1_threshold", "l1_sig")
 
 
-def _parameters(bins: np.ndarray, sigs: tuple[str, ...], speaker: str) -> tuple[Parameter, ...]:
+def _parameters(
+    bins: np.ndarray, sigs: tuple[str, ...], speaker: str, shared: np.ndarray | None
+) -> tuple[Parameter, ...]:
     two_beta = (
         Probability(name="potential", default=0.9),
         Parameter(name="mean_when_present", default=0.5, low=0, high=1),
@@ -34,7 +36,16 @@ def _parameters(bins: np.ndarray, sigs: tuple[str, ...], speaker: str) -> tuple[
             rows="prior_row",
             replaces=tuple(parameter.name for parameter in two_beta),
         ),
-        Mixture(name="sig_weights", default=(1,) * len(sigs), axis="sig", labels=sigs, rows="weighting", late=True),
+        Mixture(
+            name="sig_weights",
+            default=(1,) * len(sigs) if shared is None else tuple(shared.tolist()),
+            axis="sig",
+            labels=sigs,
+            rows="weighting",
+            late=True,
+            free=shared is None,
+            shared=shared is not None,
+        ),
         *(Parameter(name=name, default=1, low=0, fit_bounds=(0, 10), late=late) for name, late in alphas.items()),
         Parameter(name="cost", default=0, fit_bounds=(-10, 10), free=False),
     )
@@ -48,6 +59,7 @@ class Generics(Model):
         thresholds: The thresholds (default: the bins).
         comparison: The generic is true where `prevalence >= threshold`, or `>`.
         sigs: Named weights over the thresholds (default: the paper's three shapes, on this grid), or `"uniform"`.
+            `"fixed"` makes each threshold a sig. `fit` then takes one to hold throughout, and sums over which.
         edges: In place of `bins`, their edges from 0 to 1, a count of equal bins, or `"ratings"` for Tessler &
             Goodman's 22. The bins are then the midpoints, and a threshold lies between each two of them.
         speaker: Who endorses: `"s2"`, above a pragmatic listener, or Tessler & Goodman's `"s1"`, with one `alpha`.
@@ -75,15 +87,22 @@ class Generics(Model):
         self._given_edges, between = edges is not None, edges is not None and thresholds is None
         usual = self.edges[1:-1] if between else self.bins
         self.thresholds = usual if thresholds is None else generics_grid.check_thresholds(thresholds)
+        shared = None
+        self._fixed: dict[str, Any] = {}
         if sigs is None:
             sigs = generics_grid.sigs_between(self.bins) if between else generics_grid.default_sigs(self.thresholds)
-        elif isinstance(sigs, str) and sigs.lower() == "uniform":
-            sigs = {"uniform": np.diff(self.bins) if between else np.ones(len(self.thresholds))}
+        elif isinstance(sigs, str):
+            evenly = np.diff(self.bins) if between else np.ones(len(self.thresholds))
+            if check_choice("sigs", sigs, ("uniform", "fixed")) == "uniform":
+                sigs = {"uniform": evenly}
+            else:
+                sigs, shared = generics_grid.one_sig_each(self.thresholds), evenly
+                self._fixed = {"sigs": "fixed"} | ({"thresholds": None} if between else {})
         self.sigs = generics_grid.check_sigs(sigs, self.thresholds)
         self.grid = generics_grid.tabulate(self.bins, self.thresholds, comparison, self.sigs)
         is_s1 = self.speaker == "s1"
         super().__init__(
-            parameters=_parameters(self.bins, tuple(self.sigs), self.speaker),
+            parameters=_parameters(self.bins, tuple(self.sigs), self.speaker, shared),
             axes={
                 "utterance": np.array(["generic", "silence"]),
                 "prevalence": self.bins,
@@ -116,7 +135,7 @@ class Generics(Model):
             "comparison": self.comparison,
             "sigs": {name: weights.tolist() for name, weights in self.sigs.items()},
             "speaker": self.speaker,
-        }
+        } | self._fixed
 
     def predict(
         self, parameters: Mapping[str, Any] | None = None, *, outputs: str | Sequence[str] | None = None, **values: Any

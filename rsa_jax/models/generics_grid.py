@@ -13,6 +13,7 @@ from rsa_jax.support.errors import listing
 
 PAPER_BINS = (0.01, 0.11, 0.21, 0.31, 0.41, 0.51, 0.61, 0.71, 0.81, 0.91)
 MOST_BINS = 100_000
+MOST_FIXED = 100
 # Tessler and Goodman's 22 bins, which are finer at both ends.
 RATING_EDGES = (0.0, 0.01, *(step / 20 for step in range(1, 20)), 0.99, 1.0)
 
@@ -67,6 +68,12 @@ def sigs_between(bins: Float[np.ndarray, " prevalence"]) -> dict[str, Float[np.n
         name: np.diff(np.interp(bins, tenths, np.cumsum([0, *steps])))
         for name, steps in default_sigs(tenths[1:]).items()
     }
+
+
+def one_sig_each(thresholds: Float[np.ndarray, " threshold"]) -> dict[str, Float[np.ndarray, " threshold"]]:
+    if len(thresholds) > MOST_FIXED:
+        raise ModelError(f"sigs='fixed' takes at most {MOST_FIXED} thresholds; got {len(thresholds):,}. Give fewer.")
+    return {f"{threshold:.15g}": row for threshold, row in zip(thresholds, np.eye(len(thresholds)), strict=True)}
 
 
 def check_thresholds(thresholds: Any) -> Float[np.ndarray, " threshold"]:

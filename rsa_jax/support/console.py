@@ -20,6 +20,7 @@ from rich.table import Table
 from rsa_jax.support.errors import InputError
 
 _SECONDS_BETWEEN_LINES = 5.0
+_WIDTH_IN_A_FILE = 200
 
 
 def _console(stderr: bool = False) -> Console:
@@ -53,7 +54,10 @@ def show_table(title: str, header: Sequence[object], rows: Iterable[Sequence[obj
     for row in rows:
         table.add_row(*map(cell_text, row))
     say(title)
-    _console().print(table)
+    out = _console()
+    if not out.is_terminal:
+        out.width = _WIDTH_IN_A_FILE
+    out.print(table)
     say()
 
 

@@ -94,7 +94,8 @@ def test_the_comparison_of_generics(variant, folder):
     assert result.in_sample["r2"] == pytest.approx(expected["r2_unconditioned"], abs=0.01)
     names = {variant: variant, "intercept only": "intercept_only"}
     names["logistic regression"] = "regression_referent_and_prior_mean"
-    for folds in ("item", "family"):
+    # With a fixed threshold, the reference's fit of one family's fold is not that fold's mode: see docs/studies.md.
+    for folds in ("item",) if variant == "fixed_threshold_lapse" else ("item", "family"):
         comparison = rsa.compare({variant: result}, folds)
         for ours, theirs in names.items():
             for measure, value in GENERICS["models"][theirs][f"leave_one_{folds}_out"].items():
@@ -104,7 +105,7 @@ def test_the_comparison_of_generics(variant, folder):
 
 @pytest.mark.slow
 def test_the_generics_study_barely_moves_the_sig_weights(folder):
-    variant = studies.Variant("s2", sigs=True, lapse=True, joint=False)
+    variant = studies.Variant("s2", sigs=None, lapse=True, joint=False)
     summary = rsa.sample(rsa.fit(studies.load("generics", folder).analysis(variant))).summary.head(3)
     assert_matches(summary.to_dict("list"), GENERICS["sig_posterior"])
 

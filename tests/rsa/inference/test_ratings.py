@@ -100,6 +100,25 @@ def test_the_s1_speaker_is_the_papers():
     np.testing.assert_allclose(MODEL.predict(prior_weights=prior, alpha=2.5)["endorsement"], s1(prior, 2.5), atol=1e-12)
 
 
+@pytest.mark.slow
+def test_a_fixed_threshold_is_summed_out_over_the_whole_experiment(study, tmp_path):
+    def fitted_at(thresholds, sigs, trials=study[0]):
+        model = rsa.Generics(edges="ratings", speaker="s1", thresholds=thresholds, sigs=sigs)
+        options = {"likelihood": rsa.Likelihood(lapse=True), "fixed": {"alpha": 2, "lapse": 0.6}}
+        return rsa.fit(model, trials, ratings=rsa.Ratings(study[1]), **options)
+
+    summed, each = fitted_at([0.3, 0.35], "fixed"), [fitted_at([one], "uniform") for one in (0.3, 0.35)]
+    logs = [one.log_likelihood for one in each]
+    assert summed.log_likelihood == pytest.approx(special.logsumexp(logs) - np.log(2))
+    summed.save(tmp_path / "fit.json")
+    rates = special.softmax(logs) @ [one.predictions["predicted"] for one in each]
+    np.testing.assert_allclose(rsa.load_fit(tmp_path / "fit.json").predict(summed.predictions)["predicted"], rates)
+    held_out = rsa.compare(summed, "kind").predictions.query("model == 'model' and kind == 'Feps'")
+    rest = fitted_at([0.3, 0.35], "fixed", study[0].query("kind != 'Feps'"))
+    np.testing.assert_allclose(held_out["predicted"], rest.predict(held_out)["predicted"])
+    assert len(rsa.simulate(summed, participants=3)) == 27
+
+
 @pytest.fixture(scope="module")
 def fitted(study):
     return rsa.fit(MODEL, study[0], ratings=rsa.Ratings(study[1]))
