@@ -69,7 +69,13 @@ def one_file(out: Destination, overwrite: bool, suffix: str) -> Iterator[Path]:
         yield stage / path.name
 
 
-def check_folder(out: Destination, overwrite: bool, replaceable: Collection[str]) -> Path:
+def _matches(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def check_folder(
+    out: Destination, overwrite: bool, replaceable: Collection[str], scratch: Collection[str] = ()
+) -> Path:
     """Refuse, before any work is done, a folder that `whole_folder` could not write. Return its full path."""
     folder = Path(out).expanduser().resolve()
     with _writing_in(folder.parent):
@@ -79,9 +85,9 @@ def check_folder(out: Destination, overwrite: bool, replaceable: Collection[str]
             raise InputError(f"The result is written as one whole folder, which cannot be {out}. Name one inside it.")
         for path in folder.rglob("*"):
             name = path.relative_to(folder).as_posix()
-            if path.name in _LITTER or (path.is_dir() and not path.is_symlink()):
+            if path.name in _LITTER or _matches(name, scratch) or (path.is_dir() and not path.is_symlink()):
                 continue
-            if not any(fnmatch.fnmatchcase(name, pattern) for pattern in replaceable):
+            if not _matches(name, replaceable):
                 raise InputError(f"{out} already exists and holds other files, such as {name}. Choose another name.")
             if not overwrite:
                 raise InputError(f"{out} already exists. Choose another name, or pass --overwrite.")
@@ -90,10 +96,13 @@ def check_folder(out: Destination, overwrite: bool, replaceable: Collection[str]
 
 
 @contextlib.contextmanager
-def whole_folder(out: Destination, overwrite: bool, replaceable: Collection[str]) -> Iterator[Path]:
+def whole_folder(
+    out: Destination, overwrite: bool, replaceable: Collection[str], scratch: Collection[str] = ()
+) -> Iterator[Path]:
     """An empty folder to write in, which becomes `out` only if the block succeeds.
 
-    With `overwrite`, it takes the place of a folder whose files all match the `replaceable` patterns.
+    With `overwrite`, it takes the place of a folder whose files all match the `replaceable` patterns. Files that
+    match `scratch` are the job's own work in progress, and are replaced even without it.
     """
     folder = Path(out).expanduser().resolve()
     with _writing_in(folder.parent):
@@ -105,7 +114,7 @@ def whole_folder(out: Destination, overwrite: bool, replaceable: Collection[str]
             yield new
             _flush(new.rglob("*"))
             try:
-                check_folder(out, overwrite, replaceable)
+                check_folder(out, overwrite, replaceable, scratch)
             except InputError as error:
                 kept = new.rename(stage.with_name(stage.name.removeprefix(".partial-")))
                 raise InputError(f"{error} The new result is in {kept}.") from None

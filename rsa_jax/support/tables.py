@@ -28,8 +28,8 @@ _MOST_TITLE_ROWS = 100
 
 
 def _key(name: Any) -> str:
-    """A column name without the case and spacing that programs and people change."""
-    return re.sub(r"[\s_.\-\ufeff]+", "", str(name)).casefold()
+    """A column name without the case, character width and spacing that programs and people change."""
+    return re.sub(r"[\s_.\-\ufeff]+", "", unicodedata.normalize("NFKC", str(name))).casefold()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -101,21 +101,30 @@ def read_table(source: Source, expected: Iterable[str], encoding: str | None = N
     if not isinstance(source, str | os.PathLike):
         raise DataError(f"The data must be a path or a pandas DataFrame; got {type(source).__name__}.")
     path, keys = Path(source).expanduser(), {_key(name) for name in expected}
-    try:
-        if (size := path.stat().st_size) > MOST_BYTES:
-            raise DataError(
-                f"{path} is {machine.in_units(size)}, and the limit is {machine.in_units(MOST_BYTES)}. "
-                "Keep only the columns that are needed."
-            )
-        content = path.read_bytes()
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    content = _read_bytes(path)
     if content.startswith(b"PK\x03\x04"):
         header, rows = _from_workbook(content, keys, path.name)
     else:
         header, rows = _from_text(_decode(content, encoding, path.name), keys, path.name)
     table = _under_header(header, _without_empty_rows(rows, path.name))
     return dataclasses.replace(table, checksum=hashlib.sha256(content).hexdigest())
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        if (size := path.stat().st_size) > MOST_BYTES:
+            raise DataError(
+                f"{path} is {machine.in_units(size)}, and the limit is {machine.in_units(MOST_BYTES)}. "
+                "Keep only the columns that are needed."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A text file in whatever encoding it was saved."""
+    return _decode(_read_bytes(path), encoding, path.name)
 
 
 def _frame_checksum(cells: pd.DataFrame) -> str:
