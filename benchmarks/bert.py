@@ -43,7 +43,7 @@ def _job(changes):
 
     run = sbert.train(**SHORT, **changes)
     weights, stream = training.beginning(run.architecture, run.seed)
-    chunks = jax.numpy.asarray(worlds.paper_corpus().split(run.seed).training)
+    chunks = jax.numpy.asarray(worlds.corpus_of().split(run.seed).training)
     recipe, steps = training.recipe_for(run.architecture, run.settings), run.settings.steps_an_epoch(len(chunks))
     examples = jax.jit(jax.vmap(lambda step: objective.batch_at(recipe, chunks, stream, step)[0]))(np.arange(steps))
     return {

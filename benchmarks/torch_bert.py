@@ -1,60 +1,21 @@
 """The same model in transformers, trained as its users train it: batches masked beforehand, and fused Adam."""
 
-import re
-
 import numpy as np
 import torch
 from transformers import BertConfig, BertForMaskedLM
 
+from sbert_flax.transformers_format import SEGMENTS, their_config, their_name, their_weights, turned
+
 UNASKED = -100
-_PLACES = {
-    "tokens": "bert.embeddings.word_embeddings.weight",
-    "positions": "bert.embeddings.position_embeddings.weight",
-    "embedding_norm": "bert.embeddings.LayerNorm",
-    "query": "attention.self.query",
-    "key": "attention.self.key",
-    "value": "attention.self.value",
-    "merge": "attention.output.dense",
-    "attention_norm": "attention.output.LayerNorm",
-    "expand": "intermediate.dense",
-    "contract": "output.dense",
-    "output_norm": "output.LayerNorm",
-    "head": "cls.predictions.transform.dense",
-    "head_norm": "cls.predictions.transform.LayerNorm",
-    "token_bias": "cls.predictions.bias",
-    "kernel": "weight",
-    "scale": "weight",
-}
-
-
-def _parameter(model, name):
-    parts = (_PLACES.get(part, re.sub(r"layer_", "bert.encoder.layer.", part)) for part in name.split("."))
-    return model.get_parameter(".".join(parts))
-
-
-def _turned(name, array):
-    return array.T if name.endswith("kernel") else array
 
 
 def build(size, weights):
     """`BertForMaskedLM` with our weights. It has no segments, and its padding is an ordinary token."""
-    config = BertConfig(
-        vocab_size=size["vocabulary"],
-        hidden_size=size["width"],
-        num_hidden_layers=size["layers"],
-        num_attention_heads=size["heads"],
-        intermediate_size=size["feedforward"],
-        max_position_embeddings=size["length"],
-        hidden_dropout_prob=size["dropout"],
-        attention_probs_dropout_prob=size["dropout"],
-        type_vocab_size=1,
-        pad_token_id=None,
-    )
-    model = BertForMaskedLM(config)
+    model = BertForMaskedLM(BertConfig.from_dict(their_config(size)))
     with torch.no_grad():
-        model.bert.embeddings.token_type_embeddings.weight.zero_().requires_grad_(False)
-        for name, weight in weights.items():
-            _parameter(model, name).copy_(torch.tensor(_turned(name, weight)))
+        for name, weight in their_weights(weights).items():
+            model.get_parameter(name).copy_(torch.tensor(weight))
+    model.get_parameter(SEGMENTS).requires_grad_(False)
     return model
 
 
@@ -67,7 +28,7 @@ def logits_and_gradients(size, weights, batch):
     tokens, at, answers = (torch.tensor(np.asarray(array), dtype=torch.long) for array in batch)
     output = model(input_ids=tokens, labels=_labels(tokens, at, answers))
     output.loss.backward()
-    gradients = {name: _turned(name, _parameter(model, name).grad.numpy()).copy() for name in weights}
+    gradients = {name: turned(name, model.get_parameter(their_name(name)).grad.numpy()).copy() for name in weights}
     return output.logits.detach().numpy(), gradients
 
 

@@ -9,7 +9,11 @@ from sbert_flax.errors import DataError, InputError, RunError, SettingsError
 if TYPE_CHECKING:
     from sbert_flax import masking, model, objective, plots
     from sbert_flax.checkpoint import load, save
+    from sbert_flax.control_runs import Controls, controls
+    from sbert_flax.exporting import export
+    from sbert_flax.frequencies import Frequency, frequency
     from sbert_flax.prediction import predict
+    from sbert_flax.probes.study import Attention, attention
     from sbert_flax.reproduction import Reproduction, reproduce
     from sbert_flax.run import Run
     from sbert_flax.training import train
@@ -17,13 +21,20 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PRESETS",
+    "Attention",
+    "Controls",
     "DataError",
+    "Frequency",
     "InputError",
     "Reproduction",
     "Run",
     "RunError",
     "Settings",
     "SettingsError",
+    "attention",
+    "controls",
+    "export",
+    "frequency",
     "load",
     "masking",
     "model",
@@ -37,8 +48,15 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Attention": "probes.study",
+    "Controls": "control_runs",
+    "Frequency": "frequencies",
     "Reproduction": "reproduction",
     "Run": "run",
+    "attention": "probes.study",
+    "controls": "control_runs",
+    "export": "exporting",
+    "frequency": "frequencies",
     "load": "checkpoint",
     "predict": "prediction",
     "reproduce": "reproduction",

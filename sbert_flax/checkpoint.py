@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,20 @@ from sbert_flax.vocab import Vocabulary
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, VOCABULARY, HISTORY = FILES = ("run.json", "weights.safetensors", "vocabulary.json", "history.json")
+_CHECKPOINT = "checkpoints/epoch-{}.safetensors"
+UNFINISHED = "unfinished-{}.safetensors"
+PATTERNS = (*FILES, _CHECKPOINT.format("*"))
+
+
+def weight_files(settings: Settings) -> dict[int, str]:
+    """The file that holds each checkpoint."""
+    return {epoch: _CHECKPOINT.format(epoch) for epoch in settings.checkpoints} | {settings.epochs: WEIGHTS}
+
+
+def packed(arrays: Mapping[str, np.ndarray], metadata: dict[str, str] | None = None) -> bytes:
+    """The contents of a safetensors file."""
+    # safetensors writes an array's buffer as it lies, whatever its strides.
+    return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}, metadata)
 
 
 def _checksum(content: Any) -> str:
@@ -28,50 +43,53 @@ def _checksum(content: Any) -> str:
 def write(run: Run, folder: Path) -> None:
     """Write a run's files in a folder that exists."""
     contents: dict[str, Any] = {
-        # safetensors writes an array's buffer as it lies, whatever its strides.
-        WEIGHTS: safetensors.numpy.save({name: np.ascontiguousarray(weight) for name, weight in run.weights.items()}),
+        **{name: packed(run.checkpoints[epoch]) for epoch, name in weight_files(run.settings).items()},
         VOCABULARY: dataclasses.asdict(run.vocabulary),
-        HISTORY: {"epochs": run.epochs, "flipped_pairs": run.flipped_pairs, "held_out": run.held_out_tokens.tolist()},
+        HISTORY: {"epochs": run.epochs, "controls": run.controls, "held_out": run.held_out_tokens.tolist()},
     }
     about = {"settings": dataclasses.asdict(run.settings), "seed": run.seed, "corpus": run.corpus}
     checksums = {name: _checksum(content) for name, content in {**contents, MANIFEST: about}.items()}
     contents[MANIFEST] = {"format_version": FORMAT_VERSION, **about, "versions": run.versions, "sha256": checksums}
     for name, content in contents.items():
-        if name != WEIGHTS:
+        if not isinstance(content, bytes):
             content = json.dumps(content, ensure_ascii=False, indent=None if name == HISTORY else 1).encode()
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_bytes(content)
 
 
 def save(run: Run, out: files.Destination, *, overwrite: bool = False) -> None:
     """Write a run folder, whole or not at all. Only an earlier run is ever replaced, and only with `overwrite`."""
-    with files.whole_folder(out, overwrite, FILES) as folder:
+    with files.whole_folder(out, overwrite, PATTERNS) as folder:
         write(run, folder)
 
 
-def _damaged(path: Path, what: str) -> RunError:
-    return RunError(f"The run in {path.parent} is damaged: {path.name} {what}. Restore it, or train again.")
+def _damaged(folder: Path, name: str, what: str) -> RunError:
+    return RunError(f"The run in {folder} is damaged: {name} {what}. Restore it, or train again.")
 
 
-def _read(path: Path) -> Any:
+def _read(folder: Path, name: str) -> Any:
+    path = folder / name
     try:
         content = path.read_bytes()
-        return content if path.name == WEIGHTS else json.loads(content)
+        return content if path.suffix == ".safetensors" else json.loads(content)
     except FileNotFoundError:
-        raise _damaged(path, "is missing") from None
+        raise _damaged(folder, name, "is missing") from None
     except OSError as error:
         raise RunError(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError):
-        raise _damaged(path, "is not valid JSON") from None
+        raise _damaged(folder, name, "is not valid JSON") from None
 
 
 def load(folder: files.Destination) -> Run:
     """Read a run folder. Nothing in it is executed."""
     folder = Path(folder).expanduser()
     if not any((folder / name).exists() for name in FILES):
+        if any(folder.glob(UNFINISHED.format("*"))):
+            raise RunError(f"The run in {folder} is unfinished. Repeat the command that began it, and it will resume.")
         inner = sorted(folder.glob(f"*/{MANIFEST}"))
         advice = f"Name one inside it, such as {inner[0].parent}." if inner else "Name a folder written by train."
         raise RunError(f"{folder} {'is not a run folder' if folder.exists() else 'does not exist'}. {advice}")
-    manifest = _read(folder / MANIFEST)
+    manifest = _read(folder, MANIFEST)
     try:
         version = manifest["format_version"]
         if version != FORMAT_VERSION:
@@ -80,28 +98,38 @@ def load(folder: files.Destination) -> Run:
                 "Upgrade rsa-jax."
             )
         about = {name: manifest[name] for name in ("settings", "seed", "corpus")}
-        contents: dict[str, Any] = {name: about if name == MANIFEST else _read(folder / name) for name in FILES}
-        for name, content in contents.items():
+
+        def checked(name: str) -> Any:
+            content = about if name == MANIFEST else _read(folder, name)
             if _checksum(content) != manifest["sha256"][name]:
-                raise _damaged(folder / name, f"does not match its checksum in {MANIFEST}")
+                raise _damaged(folder, name, f"does not match its checksum in {MANIFEST}")
+            return content
+
+        settings = Settings(**checked(MANIFEST)["settings"])
+        words, history = checked(VOCABULARY), checked(HISTORY)
+        weights = {epoch: checked(name) for epoch, name in weight_files(settings).items()}
         versions = manifest["versions"]
     except KeyError as error:
-        raise _damaged(folder / MANIFEST, f"lacks {error}") from None
+        raise _damaged(folder, MANIFEST, f"lacks {error}") from None
     except TypeError:
-        raise _damaged(folder / MANIFEST, "does not describe a run") from None
-    words, history = contents[VOCABULARY], contents[HISTORY]
+        raise _damaged(folder, MANIFEST, "does not describe a run") from None
     senses = {sense: tuple(values) for sense, values in words["senses"].items()}
     run = Run(
-        settings=Settings(**about["settings"]),
+        settings=settings,
         seed=about["seed"],
         corpus=about["corpus"],
         vocabulary=Vocabulary(tuple(words["words"]), senses, words["utterance_length"]),
-        weights=dict(sorted(safetensors.numpy.load(contents[WEIGHTS]).items())),
+        checkpoints={epoch: dict(sorted(safetensors.numpy.load(kept).items())) for epoch, kept in weights.items()},
         held_out_tokens=np.array(history["held_out"], np.int32),
         epochs=history["epochs"],
-        flipped_pairs=history["flipped_pairs"],
+        controls=history["controls"],
         versions=versions,
     )
     if {name: weight.shape for name, weight in run.weights.items()} != weight_shapes(run.architecture):
-        raise _damaged(folder / WEIGHTS, "does not fit the settings and vocabulary")
+        raise _damaged(folder, WEIGHTS, "does not fit the settings and vocabulary")
     return run
+
+
+def opened(run: Run | files.Destination) -> Run:
+    """A run, whether it is given itself or by its folder."""
+    return run if isinstance(run, Run) else load(run)

@@ -8,7 +8,7 @@ from typing import Any
 from rsa_jax.support.errors import listing, suggestion
 from sbert_flax.errors import SettingsError
 
-PRECISIONS = ("float32", "bfloat16")
+_CHOICES = {"precision": ("float32", "bfloat16"), "hold_out": ("chunks", "states")}
 # Steps and examples are counted in 32 bits on the device.
 MOST_COUNTED = 2**31 - 1
 MOST_SEED = 2**62
@@ -53,6 +53,7 @@ class Settings:
     warmup_steps: int = _setting(0, "Steps over which the rate rises.")
     decay: bool = _setting(False, "Whether the rate then falls linearly to 0.")
     beta2: float = _setting(0.999, "Adam's decay of squared gradients.")
+    hold_out: str = _setting("chunks", "What training never sees: some chunks, or whole sense states.")
 
     def __post_init__(self) -> None:
         most = {"layers": 128, "masked_tokens": 64, "epochs": 100_000}
@@ -63,7 +64,7 @@ class Settings:
             elif field.type is float:
                 is_share = name in ("dropout", "beta2")
                 value = _number(name, value, zero_allowed=is_share, below=1 if is_share else math.inf)
-            elif value not in (choices := PRECISIONS if field.type is str else (True, False)):
+            elif value not in (choices := _CHOICES.get(name, (True, False))):
                 raise SettingsError(f"{name} must be one of {listing(choices)}; got {value!r}.")
             object.__setattr__(self, name, bool(value) if field.type is bool else value)
         if self.width % self.heads:
@@ -71,6 +72,12 @@ class Settings:
 
     def steps_an_epoch(self, chunks: int) -> int:
         return -(-chunks * self.masks_per_chunk // self.batch)
+
+    @property
+    def checkpoints(self) -> list[int]:
+        """The epochs whose weights are kept: 0, 1, 2, 3, 4, 6, 8, 12, 16 and so on, and the last."""
+        spaced = {times << power for power in range(self.epochs.bit_length()) for times in (1, 3)}
+        return sorted({0, self.epochs, *(epoch for epoch in spaced if epoch < self.epochs)})
 
 
 PRESETS = {
@@ -91,7 +98,7 @@ PRESETS = {
 
 
 def resolve(preset: str, changes: dict[str, Any], own_chunks: int | None = None) -> Settings:
-    """A preset with some settings changed. `own_chunks` counts the training rows of a user's corpus."""
+    """A preset with some settings changed. `own_chunks` counts the rows of any corpus but the paper's."""
     if not isinstance(preset, str) or preset.lower() not in PRESETS:
         raise SettingsError(f"There is no preset {preset!r}. Choose from {listing(PRESETS)}.")
     base, names = PRESETS[preset.lower()], [field.name for field in dataclasses.fields(Settings)]

@@ -1,31 +1,21 @@
-"""Tables of chunks: reading them as tokens, and splitting them for training."""
+"""Chunks as tokens, and the ways to split them for training."""
 
-import re
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import dataclasses
+import functools
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Bool, Int, UInt64
 
-from rsa_jax.support.errors import listing, suggestion
-from rsa_jax.support.tables import Source, Table, read_table
 from sbert_flax.errors import DataError
-from sbert_flax.vocab import MASK, SLOTS, SPECIALS, Vocabulary, folded
+from sbert_flax.vocab import Vocabulary
 
 Chunks = Int[np.ndarray, "chunk position"]
 
-MOST_WORDS = 64
-MOST_SENSES = 64
-MOST_TOKENS = 50_000
 _HELD_OUT_SHARE = 0.1
+_HELD_OUT_STATES_SHARE = 1 / 6
 _MOST_HELD_OUT = 2_000
-# With fewer rows, a real sense could differ in every one of them.
-_ROWS_THAT_SHOW_AN_ID = 20
-_WORD = re.compile(r"\[mask\]|(?:(?!\[mask\])[^\s\-\u2010-\u2015\u2212])+", re.IGNORECASE)
-_SENSE_IS_EMPTY = "Every sense needs a value in every row. Write a word such as none for an absent one."
 
 
 class Sample(NamedTuple):
@@ -33,7 +23,7 @@ class Sample(NamedTuple):
 
     chunks: int
     test: int
-    seed: int
+    seed: int = 0
 
 
 class Split(NamedTuple):
@@ -44,34 +34,7 @@ class Split(NamedTuple):
     test: int | None
 
 
-class Corpus(NamedTuple):
-    """Chunks as tokens. An answer is right if it gives one of them."""
-
-    vocabulary: Vocabulary
-    chunks: Chunks
-    name: str
-    sample: Sample | None = None
-
-    def split(self, seed: int) -> Split:
-        """A random split in which copies of a chunk stay on one side."""
-        random = np.random.default_rng([seed, 1])
-        if self.sample:
-            order = np.random.default_rng(self.sample.seed).permutation(len(self.chunks))
-            order[: self.sample.chunks] = random.permutation(order[: self.sample.chunks])
-            test, training, unsampled = np.split(self.chunks[order], [self.sample.test, self.sample.chunks])
-            return Split(training, np.concatenate([test, unsampled]), self.sample.test)
-        # Sorted by content, so that the order of a file's rows changes nothing.
-        _, first, kinds, copies = np.unique(
-            fingerprints(self.chunks), return_index=True, return_inverse=True, return_counts=True
-        )
-        if len(first) < 2:
-            raise DataError(f"{self.name} has only one distinct chunk, and one must be held out. Add more rows.")
-        count = min(max(round(_HELD_OUT_SHARE * len(first)), 1), _MOST_HELD_OUT)
-        held_out, training = np.split(first[random.permutation(len(first))], [count])
-        return Split(self.chunks[training.repeat(copies[kinds[training]])], self.chunks[held_out], None)
-
-
-def fingerprints(chunks: Chunks, ignoring: Iterable[int] = ()) -> np.ndarray:
+def fingerprints(chunks: Chunks, ignoring: Iterable[int] = ()) -> UInt64[np.ndarray, " chunk"]:
     """A 64-bit hash of each chunk, whatever stands at the positions ignored."""
     hashes = np.zeros(len(chunks), np.uint64)
     for position in sorted(set(range(chunks.shape[1])).difference(ignoring)):
@@ -80,129 +43,89 @@ def fingerprints(chunks: Chunks, ignoring: Iterable[int] = ()) -> np.ndarray:
     return hashes
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text))
+def found_in(chunks: Chunks, others: Chunks) -> Bool[np.ndarray, " chunk"]:
+    """Whether each chunk is one of the others."""
+    return np.isin(fingerprints(chunks), fingerprints(others))
 
 
-def _spellings(texts: Iterable[str]) -> tuple[str, ...]:
-    """One spelling of each distinct text, the most common, in alphabetical order."""
-    commonest: dict[str, str] = {}
-    for text, _ in sorted(Counter(texts).items(), key=lambda item: (-item[1], item[0])):
-        commonest.setdefault(folded(text), text)
-    return tuple(commonest[key] for key in sorted(commonest))
+@dataclasses.dataclass(frozen=True, eq=False)
+class Corpus:
+    """Chunks as tokens. An answer is right if it gives one of them.
 
+    `test_tokens` are the words under test; with none, they are each utterance's last. A world also says which senses
+    each content's words are `about`.
+    """
 
-def _refuse_specials(words: Sequence[str]) -> None:
-    if any(word.upper() in SPECIALS for word in words):
-        raise ValueError(f"A corpus holds whole chunks, without {listing(SPECIALS)}. Training does its own masking.")
+    vocabulary: Vocabulary
+    chunks: Chunks
+    name: str
+    test_tokens: tuple[str, ...] = ()
+    about: Mapping[str, list[str]] = dataclasses.field(default_factory=dict)
+    sample: Sample | None = None
+    is_the_papers: bool = False
 
+    @functools.cached_property
+    def distinct(self) -> tuple[Chunks, Int[np.ndarray, " chunk"]]:
+        """Each chunk once, and its number of copies. Sorted by content, so the order of a file's rows is nothing."""
+        _, first, copies = np.unique(fingerprints(self.chunks), return_index=True, return_counts=True)
+        return self.chunks[first], copies
 
-def _corpus_utterance(text: str) -> list[str]:
-    _refuse_specials(words := _words(text))
-    if len(words) > MOST_WORDS:
-        raise ValueError(f"That is {len(words):,} words, and the limit is {MOST_WORDS}. Shorten or split it.")
-    return words
+    @functools.cached_property
+    def twins(self) -> list[list[str]]:
+        """Groups of senses that carry the same information, because their values go together one to one."""
+        groups: dict[int, list[str]] = {}
+        for sense, values in zip(self.vocabulary.senses, self.vocabulary.state(self.distinct[0]).T, strict=True):
+            # Name each value for the chunk where it first stands. Twins then have equal columns.
+            _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+            groups.setdefault(hash(first[codes].tobytes()), []).append(sense)
+        return [group for group in groups.values() if len(group) > 1]
 
+    def split(self, seed: int, hold_out: str = "chunks") -> Split:
+        """A random split in which all copies of a chunk, or all chunks of a sense state, stay on one side."""
+        random = np.random.default_rng([seed, 1])
+        if self.sample and hold_out == "chunks":
+            order = np.random.default_rng(self.sample.seed).permutation(len(self.chunks))
+            order[: self.sample.chunks] = random.permutation(order[: self.sample.chunks])
+            test, training, unsampled = np.split(self.chunks[order], [self.sample.test, self.sample.chunks])
+            return Split(training, np.concatenate([test, unsampled[:_MOST_HELD_OUT]]), self.sample.test)
+        chunks, copies = self.distinct
+        if len(chunks) < 2:
+            raise DataError(f"{self.name} has only one distinct chunk, and one must be held out. Add more rows.")
+        order = random.permutation(len(chunks))
+        if hold_out == "states":
+            is_held_out = self._in_spare_states(random)[order]
+        else:
+            is_held_out = np.arange(len(chunks)) < np.clip(round(_HELD_OUT_SHARE * len(chunks)), 1, _MOST_HELD_OUT)
+        training = order[~is_held_out]
+        return Split(chunks[training.repeat(copies[training])], chunks[order[is_held_out][:_MOST_HELD_OUT]], None)
 
-def _corpus_value(text: str) -> str:
-    if not text:
-        raise ValueError(_SENSE_IS_EMPTY)
-    _refuse_specials([text])
-    return text
+    @functools.cached_property
+    def _states(self) -> tuple[Chunks, Int[np.ndarray, " chunk"]]:
+        """The distinct sense states, and which of them each distinct chunk is in."""
+        states = self.vocabulary.state(self.distinct[0])
+        _, first, codes = np.unique(fingerprints(states), return_index=True, return_inverse=True)
+        return states[first], codes
 
+    @property
+    def can_spare_a_state(self) -> bool:
+        """Whether some sense state has only values that other states have too."""
+        states, _ = self._states
+        return len(states) > 1 and bool((np.bincount(states.ravel())[states] > 1).all(1).any())
 
-def _sense_columns(table: Table, ignore: Iterable[str]) -> dict[str, pd.Series]:
-    taken = [table.column(name).name for name in (*SLOTS, *ignore)]
-    senses = {}
-    for index, (header, column) in enumerate(table.cells.items()):
-        name = folded(str(header))
-        if header in taken:
-            continue
-        is_id = column.is_unique
-        if not re.fullmatch(r"(unnamed: \d+)?", name):
-            if is_id and len(column) >= _ROWS_THAT_SHOW_AN_ID:
-                raise DataError(
-                    f"Column {header!r} of {table.name} differs in every row, so it is an identifier and not a sense. "
-                    "Remove it, or name it in --ignore."
-                )
-            if name in senses:
-                raise DataError(f"{table.name} has two columns named {name!r}. Rename one.")
-            senses[name] = column
-        # pandas and R write row numbers under no heading, and spreadsheets leave empty columns.
-        elif not (is_id and index == 0) and any(table.parse(column, bool)[1]):
-            raise DataError(f"Column {index + 1} of {table.name} has values but no name. Name it or remove it.")
-    if len(senses) > MOST_SENSES:
-        raise DataError(f"{table.name} has {len(senses):,} senses, and the limit is {MOST_SENSES}. Remove some.")
-    return senses
-
-
-def _encode(table: Table, vocabulary: Vocabulary, senses: Iterable[pd.Series]) -> Chunks:
-    def utterance(text: str) -> list[int]:
-        tokens = []
-        for word in _words(text):
-            token = vocabulary.token(word)
-            if token is None or (word.upper() in SPECIALS and token != MASK):
-                advice = suggestion(word, vocabulary.words) or f" It knows {listing(vocabulary.words)}."
-                raise ValueError(f"The model does not know the word {word!r}.{advice}")
-            tokens.append(token)
-        if len(tokens) > vocabulary.utterance_length:
-            raise ValueError(f"That is {len(tokens)} words, and the model takes at most {vocabulary.utterance_length}.")
-        return vocabulary.utterance(tokens)
-
-    def value_of(sense: str) -> Callable[[str], list[int]]:
-        def value(text: str) -> list[int]:
-            token = MASK if vocabulary.token(text) == MASK else vocabulary.token(text, sense)
-            if token is None:
-                raise ValueError(f"Give [MASK] or one of its values: {listing(vocabulary.senses[sense])}.")
-            return [token]
-
-        return value
-
-    columns = [*(table.column(slot) for slot in SLOTS), *senses]
-    parsers = [*(utterance for _ in SLOTS), *map(value_of, vocabulary.senses)]
-    parsed = (table.parse(column, parse) for column, parse in zip(columns, parsers, strict=True))
-    return np.concatenate([np.array(tokens, np.int32)[codes] for codes, tokens in parsed], axis=1)
-
-
-def read_corpus(source: Source, ignore: Iterable[str] = (), encoding: str | None = None) -> Corpus:
-    """Read a table of chunks, and make its vocabulary. Every column but the utterances and `ignore` is a sense."""
-    table = read_table(source, SLOTS, encoding)
-    utterances = [words for slot in SLOTS for words in table.parse(table.column(slot), _corpus_utterance)[1]]
-    columns = dict(sorted(_sense_columns(table, [ignore] if isinstance(ignore, str) else ignore).items()))
-    vocabulary = Vocabulary(
-        words=_spellings(word for words in utterances for word in words),
-        senses={name: _spellings(table.parse(column, _corpus_value)[1]) for name, column in columns.items()},
-        utterance_length=max(map(len, utterances)),
-    )
-    if not vocabulary.words:
-        raise DataError(f"{table.name} has no words: previous and current are empty in every row.")
-    if len(vocabulary) > MOST_TOKENS:
-        raise DataError(
-            f"{table.name} has {len(vocabulary):,} distinct tokens, and the limit is {MOST_TOKENS:,}. "
-            "Check that words are separated by spaces or hyphens."
-        )
-    return Corpus(vocabulary, _encode(table, vocabulary, columns.values()), table.name)
-
-
-def _one_question(cells: Mapping[str, str], vocabulary: Vocabulary) -> Table:
-    columns, given = [*SLOTS, *vocabulary.senses], {folded(str(name)): cell for name, cell in cells.items()}
-    for name in given:
-        if name not in columns:
-            raise DataError(f"The model has no sense {name!r}; it has {listing(vocabulary.senses)}.")
-    if missing := [sense for sense in vocabulary.senses if sense not in given]:
-        values = "; ".join(f"{sense} is one of {listing(vocabulary.senses[sense])}" for sense in missing)
-        raise DataError(f"The question lacks {listing(missing)}. Give every sense: {values}.")
-    return Table(pd.DataFrame([{column: given.get(column) for column in columns}]), "the question", numbered=False)
-
-
-def read_questions(source: Source | Mapping[str, str], vocabulary: Vocabulary, encoding: str | None = None) -> Chunks:
-    """Read chunks that each have a mask. A table's columns that the model does not know are passed over."""
-    if isinstance(source, Mapping):
-        table = _one_question(source, vocabulary)
-    else:
-        table = read_table(source, [*SLOTS, *vocabulary.senses], encoding)
-    advice = f" The model needs the senses {listing(vocabulary.senses)}."
-    chunks = _encode(table, vocabulary, [table.column(sense, advice) for sense in vocabulary.senses])
-    if (unmasked := (chunks != MASK).all(1)).any():
-        raise table.problem(unmasked, lambda _: "no [MASK]", "Put [MASK] in place of the word or value to predict.")
-    return chunks
+    def _in_spare_states(self, random: np.random.Generator) -> Bool[np.ndarray, " chunk"]:
+        """The distinct chunks of some random states. Every sense value stays in training, or nothing could learn it."""
+        if not self.can_spare_a_state:
+            raise DataError(
+                f"No sense state of {self.name} can be held out: each has a value that no other has. "
+                "Hold out chunks, or add states that combine the values in other ways."
+            )
+        states, codes = self._states
+        wanted = np.clip(round(_HELD_OUT_STATES_SHARE * len(states)), 1, _MOST_HELD_OUT)
+        uses, spare = np.bincount(states.ravel()), []
+        for state in random.permutation(len(states)):
+            if (uses[states[state]] > 1).all():
+                uses[states[state]] -= 1
+                spare.append(state)
+                if len(spare) == wanted:
+                    break
+        return np.isin(codes, spare)

@@ -10,7 +10,6 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxlib import xla_client
 
-from rsa_jax.support import machine
 from sbert_flax.objective import BATCH_AXIS, Learner, Rates, Recipe, learn
 
 TRIAL_AXIS = "trial"
@@ -54,11 +53,10 @@ def _cpu_devices(count: int) -> list[jax.Device]:
         os.environ.update({} if before is None else {"PJRT_NPROC": before})
 
 
-def mesh_for(trials: int, batch: int, work_an_example: int) -> Mesh:
+def mesh_for(trials: int, batch: int, work_an_example: int, cores: int) -> Mesh:
     """Devices for trials and for shares of each batch. Trials come first, as they never wait for each other."""
     if not on_cpu():
         return Mesh(np.array([[jax.local_devices()[0]]]), (TRIAL_AXIS, BATCH_AXIS))
-    cores = machine.cores()
     lanes = next(count for count in range(min(cores, trials), trials + 1) if trials % count == 0)
     most = min(cores // lanes, batch // _LEAST_EXAMPLES_A_SHARD, int(batch * work_an_example / _LEAST_WORK_A_SHARD))
     shards = next(count for count in range(max(most, 1), 0, -1) if batch % count == 0)

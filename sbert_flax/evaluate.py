@@ -1,15 +1,19 @@
 """Fill-in questions about held-out chunks, and the marking of a model's answers."""
 
+import functools
+import itertools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
+from rsa_jax.support.errors import listing
 from sbert_flax.corpus import Chunks, Corpus, fingerprints
-from sbert_flax.vocab import MASK, PAD, SILENCE, SLOTS
+from sbert_flax.errors import DataError
+from sbert_flax.vocab import MASK, PAD, SILENCE, SLOTS, Vocabulary
 
 _PAPER_TYPES = {"yo": "(i) only yo", "ne": "(ii) only ne", "ne|yo": "(iii) yo or ne"}
 
@@ -19,9 +23,9 @@ def described(kind: str) -> str:
     return _PAPER_TYPES.get(kind, kind)
 
 
-def in_order(kinds: Iterable[str]) -> list[str]:
-    """Question types in the paper's order, and then alphabetically."""
-    return sorted(kinds, key=described)
+def commonest_types(questions: Mapping[str, float], most: int) -> list[str]:
+    """The types with the most questions: in the paper's order, and then alphabetically."""
+    return sorted(sorted(questions, key=lambda kind: -questions[kind])[:most], key=described)
 
 
 class Score(NamedTuple):
@@ -33,21 +37,38 @@ class Score(NamedTuple):
     wrong: dict[str, dict[str, int]]
 
 
+def under_test(
+    vocabulary: Vocabulary, chunks: Chunks, test_tokens: Sequence[str]
+) -> tuple[Int[np.ndarray, " question"], Int[np.ndarray, " question"]]:
+    """The chunk and position of every word under test: each of `test_tokens`, or else each utterance's last."""
+    words = chunks[:, : vocabulary.first_sense]
+    if test_tokens:
+        asked = np.isin(words, [vocabulary.token(word) or PAD for word in test_tokens])
+    else:
+        spoken = (words > SILENCE).reshape(len(chunks), len(SLOTS), -1)
+        asked = (spoken & (spoken.cumsum(2) == spoken.sum(2, keepdims=True))).reshape(words.shape)
+    chunk, at = np.nonzero(asked)
+    return chunk, at.astype(np.int32)
+
+
 class Exam:
-    """One question for each utterance of these chunks, which masks its last word.
+    """One question for each word under test in these chunks, which masks it.
 
     An answer is right if it gives a chunk of the corpus.
     """
 
     def __init__(self, corpus: Corpus, chunks: Chunks) -> None:
         self.vocabulary = vocabulary = corpus.vocabulary
-        length = vocabulary.utterance_length
-        utterances = chunks[:, : len(SLOTS) * length].reshape(len(chunks), len(SLOTS), length)
-        self.chunk, slot = np.nonzero(utterances[:, :, 0] != SILENCE)
-        self.at = (slot * length + (utterances[self.chunk, slot] != PAD).sum(1) - 1).astype(np.int32)
+        self.chunk, self.at = under_test(vocabulary, chunks, corpus.test_tokens)
+        if not len(self.at):
+            raise DataError(
+                f"None of the {len(chunks):,} held-out chunks of {corpus.name} has "
+                f"{listing(corpus.test_tokens) or 'any speech'}, so there is nothing to score. "
+                "Add rows that do, or try another seed."
+            )
         self.tokens = chunks[self.chunk]
         self.tokens[np.arange(len(self.at)), self.at] = MASK
-        self.answers = self._right_answers(corpus.chunks)
+        self.answers = self._right_answers(corpus.distinct[0])
         self.types = np.array(["|".join(sorted(map(vocabulary.text, right))) for right in self.answers], dtype=object)
         self._asked = np.arange(len(self.at)).repeat([len(right) for right in self.answers])
         self._right = np.array([token for right in self.answers for token in right], dtype=int)
@@ -64,6 +85,23 @@ class Exam:
             for question, context in zip(questions, asked.tolist(), strict=True):
                 answers[question] = frozenset(fillers[context])
         return answers
+
+    @functools.cached_property
+    def opposites(self) -> tuple[Int[np.ndarray, " question"], Int[np.ndarray, "pair 2"]]:
+        """Each question's group, of one wording and type, and the pairs of groups that only the senses tell apart."""
+        wordings = fingerprints(self.tokens[:, : self.vocabulary.first_sense]).tolist()
+        groups: dict[tuple[int, frozenset[int]], int] = {}
+        members = [groups.setdefault(key, len(groups)) for key in zip(wordings, self.answers, strict=True)]
+        alike: dict[int, list[frozenset[int]]] = {}
+        for wording, right in groups:
+            alike.setdefault(wording, []).append(right)
+        pairs = [
+            (groups[wording, one], groups[wording, other])
+            for wording, kinds in alike.items()
+            for one, other in itertools.combinations(kinds, 2)
+            if one.isdisjoint(other)
+        ]
+        return np.array(members), np.array(pairs, int).reshape(-1, 2)
 
     def mark(self, batches: Iterable[Float[np.ndarray, "question token"]]) -> "Marks":
         """Mark log-probabilities for the questions, which come in order, a batch at a time."""
@@ -83,25 +121,25 @@ class Marks(NamedTuple):
 
     exam: Exam
     given: Int[np.ndarray, " question"]
-    is_right: np.ndarray
+    is_right: Bool[np.ndarray, " question"]
     loss: Float[np.ndarray, " question"]
 
-    def score(self, chunks: int | None = None) -> Score:
-        """The score on all of the exam's chunks, or on the first few."""
-        end = len(self.given) if chunks is None else np.searchsorted(self.exam.chunk, chunks)
-        codes, names = pd.factorize(self.exam.types[:end], sort=True)
+    def score(self, chosen: Bool[np.ndarray, " question"] | None = None) -> Score:
+        """The score on all of the exam's questions, or on those chosen."""
+        chosen = np.ones(len(self.given), bool) if chosen is None else chosen
+        codes, names = pd.factorize(self.exam.types[chosen], sort=True)
         questions = np.bincount(codes)
 
         def by_type(values: np.ndarray) -> dict[str, Any]:
             return dict(zip(names, values.tolist(), strict=True))
 
         wrong: dict[str, dict[str, int]] = {name: {} for name in names}
-        missed = np.flatnonzero(~self.is_right[:end])
+        missed = np.flatnonzero(chosen & ~self.is_right)
         for (name, token), count in Counter(
             zip(self.exam.types[missed], self.given[missed], strict=True)
         ).most_common():
             wrong[name][self.exam.vocabulary.text(token)] = count
-        accuracy, log_loss = (np.bincount(codes, marks[:end]) / questions for marks in (self.is_right, self.loss))
+        accuracy, log_loss = (np.bincount(codes, marks[chosen]) / questions for marks in (self.is_right, self.loss))
         return Score(by_type(accuracy), by_type(log_loss), by_type(questions), wrong)
 
     def flipped_pairs(self) -> dict[str, Any]:
@@ -109,14 +147,8 @@ class Marks(NamedTuple):
 
         Only the senses tell such a pair apart, so a model that ignores them scores 0.
         """
-        exam = self.exam
-        words = fingerprints(exam.tokens[:, : len(SLOTS) * exam.vocabulary.utterance_length])
-        tallies: dict[int, dict[frozenset[int], np.ndarray]] = {}
-        for wording, right, is_right in zip(words.tolist(), exam.answers, self.is_right, strict=True):
-            kinds = tallies.setdefault(wording, {})
-            kinds[right] = kinds.get(right, 0) + np.array([1, is_right])
-        total = np.zeros(2, int)
-        for kinds in tallies.values():
-            total += sum(kinds[one] * kinds[other] for one in kinds for other in kinds if one.isdisjoint(other))
-        pairs, both_right = (total // 2).tolist()
+        members, opposed = self.exam.opposites
+        pairs, both_right = (
+            int(np.bincount(members, counted)[opposed].prod(1).sum()) for counted in (None, self.is_right)
+        )
         return {"pairs": pairs, "both_right": both_right / pairs if pairs else None}

@@ -6,15 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from rsa_jax.support import console, files
-from sbert_flax import checkpoint, config
-from sbert_flax.run import Run, mean_mistakes
+from rsa_jax.support import files
+from rsa_jax.support.tables import Source
+from sbert_flax import checkpoint, results
+from sbert_flax.resumption import JobFolder
+from sbert_flax.run import Run, joined, mean_mistakes
+from sbert_flax.sources import prepare, seeds_from
 from sbert_flax.training import Progress, train_trials
-from sbert_flax.worlds import paper_corpus
+from sbert_flax.trial import Trial
 
-MOST_TRIALS = 200
-FILES = ("curves.png", "mistakes.png", "history.csv", "mistakes.csv", "summary.json")
-_REPLACEABLE = (*FILES, *(f"seed-*/{name}" for name in checkpoint.FILES))
+FILES = ("curves.png", "mistakes.png", "history.csv", "mistakes.csv", "controls.csv", "summary.json")
+_REPLACEABLE = (*FILES, *(f"seed-*/{name}" for name in checkpoint.PATTERNS))
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -24,8 +26,7 @@ class Reproduction:
     runs: list[Run]
 
     def _joined(self, table: str) -> pd.DataFrame:
-        tables = {run.seed: getattr(run, table) for run in self.runs}
-        return pd.concat(tables, names=["seed"]).reset_index("seed").reset_index(drop=True)
+        return joined({run.seed: getattr(run, table) for run in self.runs}, "seed")
 
     @property
     def history(self) -> pd.DataFrame:
@@ -37,25 +38,23 @@ class Reproduction:
         """Every run's `mistakes`, with its `seed`."""
         return self._joined("mistakes")
 
+    @property
+    def controls(self) -> pd.DataFrame:
+        """Every run's `control_table`, with its `seed`."""
+        return self._joined("control_table")
+
     def summary(self) -> dict[str, Any]:
         """For each epoch, means over trials on all held-out chunks and, under `test`, on the paper's 30."""
         history = self.history
-        scores = history.groupby(["epoch", "chunks", "type"], as_index=False).agg(
-            accuracy=("accuracy", "mean"),
-            lowest=("accuracy", "min"),
-            highest=("accuracy", "max"),
-            log_loss=("log_loss", "mean"),
-        )
-        epochs: dict[int, dict[str, Any]] = {}
-        for row in scores.to_dict("records"):
-            record, kind = epochs.setdefault(row.pop("epoch"), {}).setdefault(row.pop("chunks"), {}), row.pop("type")
-            for name in row:
-                record.setdefault(name, {})[kind] = row[name]
-            record.setdefault("wrong", {})[kind] = {}
+        epochs = results.over_seeds(history, "epoch", "chunks")
+        for sets in epochs.values():
+            for score in sets.values():
+                score["wrong"] = {kind: {} for kind in score["accuracy"]}
         for epoch, chunks, kind, answer, share in mean_mistakes(history, self.mistakes).itertuples(index=False):
             epochs[epoch][chunks]["wrong"][kind][answer] = share
         return {
-            "epochs": [{"epoch": epoch, **sets["held_out"], "test": sets["test"]} for epoch, sets in epochs.items()],
+            "epochs": [{"epoch": epoch, **sets.pop("held_out"), **sets} for epoch, sets in epochs.items()],
+            "controls": results.over_seeds(self.controls, "control"),
             "flipped_pairs": [run.flipped_pairs for run in self.runs],
             "seeds": [run.seed for run in self.runs],
             "settings": dataclasses.asdict(self.runs[0].settings),
@@ -68,37 +67,33 @@ class Reproduction:
 def _write(result: Reproduction, folder: Path) -> None:
     from sbert_flax import plots
 
-    curves, mistakes, history, wrong_words, summary = (folder / name for name in FILES)
-    plots.paper_figure(result).savefig(curves, dpi=150)
-    plots.mistakes_figure(result).savefig(mistakes, dpi=150)
-    result.history.to_csv(history, index=False)
-    result.mistakes.to_csv(wrong_words, index=False)
-    summary.write_text(console.to_json({"format_version": checkpoint.FORMAT_VERSION, **result.summary()}), "utf-8")
+    figures = plots.paper_figure(result), plots.mistakes_figure(result)
+    results.write(folder, FILES, *figures, result.history, result.mistakes, result.controls, result.summary())
     for run in result.runs:
         (inner := folder / f"seed-{run.seed}").mkdir()
         checkpoint.write(run, inner)
 
 
 def reproduce(
-    out: files.Destination | None = None,
+    corpus: Source | None = None,
     *,
     trials: int = 6,
     preset: str = "paper",
     seed: int = 0,
+    out: files.Destination | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
-    **changes: Any,
+    **options: Any,
 ) -> Reproduction:
     """Run the paper's protocol with seeds from `seed` up, on all cores. The other options are those of `train`.
 
     `out` names a folder for the figures, the tables and each trial's run folder.
     """
-    trials = config.whole_number("trials", trials, 1, MOST_TRIALS)
-    seed, settings = config.whole_number("seed", seed, 0, config.MOST_SEED), config.resolve(preset, changes)
-    if out is not None:
-        files.check_folder(out, overwrite, _REPLACEABLE)
-    result = Reproduction(train_trials(paper_corpus(), settings, range(seed, seed + trials), progress))
-    if out is not None:
-        with files.whole_folder(out, overwrite, _REPLACEABLE) as folder:
-            _write(result, folder)
+    seeds = seeds_from(seed, trials)
+    folder = None if out is None else JobFolder(out, overwrite, _REPLACEABLE)
+    data, settings = prepare(corpus, preset, **options)
+    result = Reproduction(train_trials([Trial(data, settings, seed) for seed in seeds], progress, folder))
+    if folder:
+        with folder.result() as written:
+            _write(result, written)
     return result

@@ -1,7 +1,9 @@
 """Training models from a corpus and settings, and scoring them after each epoch."""
 
+import dataclasses
 import math
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -13,22 +15,20 @@ from rsa_jax.support import files, machine
 from rsa_jax.support.tables import Source
 from sbert_flax import checkpoint, config, devices
 from sbert_flax.config import Settings
-from sbert_flax.corpus import Corpus, read_corpus
 from sbert_flax.errors import SettingsError
-from sbert_flax.evaluate import Exam, Marks
-from sbert_flax.masking import Masking
 from sbert_flax.model import Architecture, initial_weights, weight_shapes
-from sbert_flax.objective import BATCH_AXIS, Learner, Rates, Recipe, named
-from sbert_flax.prediction import answers
-from sbert_flax.run import Run, architecture_for
-from sbert_flax.vocab import MASK, PAD, SILENCE
-from sbert_flax.worlds import paper_corpus
+from sbert_flax.objective import BATCH_AXIS, Learner, Rates, Recipe
+from sbert_flax.resumption import JobFolder, Snapshot, digest
+from sbert_flax.run import Run
+from sbert_flax.sources import prepare, seeds_from
+from sbert_flax.trial import Trial, masking_for
 
 Progress = Callable[[int, int], None]
 
 # Tokens times weights in one compiled call: about a second on a CPU, so that progress shows and Ctrl-C is heard.
 _WORK_A_CALL = 3e10
 _ACCELERATOR_SPEEDUP = 30
+_SECONDS_BETWEEN_SNAPSHOTS = 10.0
 
 
 def _check_size(size: Architecture, settings: Settings, chunks: int, trials: int) -> None:
@@ -42,7 +42,7 @@ def _check_size(size: Architecture, settings: Settings, chunks: int, trials: int
     weights = size.width * (size.vocabulary + size.layers * (4 * size.width + 2 * size.feedforward))
     a_position = size.layers * (10 * size.width + 2 * size.feedforward + 2 * size.heads * size.length)
     an_example = size.length * a_position + 3 * settings.masked_tokens * size.vocabulary
-    needed = 4 * trials * (10 * weights + settings.batch * an_example)
+    needed = 4 * trials * ((10 + 3 * len(settings.checkpoints)) * weights + settings.batch * an_example)
     if devices.on_cpu() and (free := machine.too_little_memory(needed)):
         raise SettingsError(
             f"Training this model needs about {machine.in_units(needed)}, and {free} is free. "
@@ -58,7 +58,7 @@ def beginning(architecture: Architecture, seed: int) -> tuple[dict[str, np.ndarr
 
 
 def recipe_for(architecture: Architecture, settings: Settings, shards: int = 1) -> Recipe:
-    masking = Masking(settings.masked_tokens, PAD, MASK, SILENCE, architecture.vocabulary)
+    masking = masking_for(settings, architecture.vocabulary)
     return Recipe(architecture, masking, settings.batch, settings.masks_per_chunk, settings.fresh_masks, shards)
 
 
@@ -72,77 +72,105 @@ def _rates(settings: Settings, steps: int) -> Rates:
     return Rates(*np.array([settings.learning_rate, final, settings.warmup_steps, steps, settings.beta2], np.float32))
 
 
-class _Trial:
-    """One seed's split, and the record of its learning."""
+class _Group:
+    """Trials with the same settings and as many training chunks, which advance together."""
 
-    def __init__(self, corpus: Corpus, settings: Settings, seed: int) -> None:
-        self.corpus, self.settings, self.seed = corpus, settings, seed
-        self.architecture = architecture_for(settings, corpus.vocabulary)
-        self.split = corpus.split(seed)
-        self.exam = Exam(corpus, self.split.held_out)
-        self.epochs: list[dict[str, Any]] = []
+    def __init__(self, trials: Sequence[Trial]) -> None:
+        self.trials, self.settings, self.architecture = trials, trials[0].settings, trials[0].architecture
+        chunks = len(trials[0].split.training)
+        _check_size(self.architecture, self.settings, chunks, len(trials))
+        self.steps_an_epoch = self.settings.steps_an_epoch(chunks)
+        self.steps = self.settings.epochs * self.steps_an_epoch
+        self.cores = machine.cores()
+        drawn, self.streams = zip(*(beginning(self.architecture, trial.seed) for trial in trials), strict=True)
+        self.learners = _untrained(drawn)
+        for trial, vector in zip(trials, self.learners.weights, strict=True):
+            trial.checkpoints[0] = vector
 
-    def examine(self, vector: np.ndarray) -> Marks:
-        weights = named(self.architecture, vector, np)
-        return self.exam.mark(answers(self.architecture, weights, self.exam.tokens, self.exam.at))
+    def snapshot(self) -> Snapshot:
+        weights, adam = jax.device_get(self.learners)
+        kept = np.array([list(trial.checkpoints.values()) for trial in self.trials])
+        facts = {"epochs": [trial.epochs for trial in self.trials], "cores": self.cores}
+        return Snapshot({"weights": weights, "checkpoints": kept, **adam._asdict()}, facts)
 
-    def record(self, vector: np.ndarray, loss: float) -> None:
-        self.vector, self.marks = vector, self.examine(vector)
-        if not (math.isfinite(loss) and np.isfinite(self.marks.loss).all()):
-            raise SettingsError(
-                f"Training diverged in epoch {len(self.epochs) + 1}: the loss is not finite. Lower learning_rate from "
-                f"{self.settings.learning_rate:g}, or initial_sd from {self.settings.initial_sd:g}."
-            )
-        record = {"epoch": len(self.epochs) + 1, "loss": loss, "held_out": self.marks.score()._asdict()}
-        self.epochs.append(record | ({"test": self.marks.score(self.split.test)._asdict()} if self.split.test else {}))
+    def restore(self, snapshot: Snapshot) -> None:
+        arrays, facts = snapshot
+        self.learners = Learner(arrays["weights"], optax.ScaleByAdamState(arrays["count"], arrays["mu"], arrays["nu"]))
+        # How a batch is shared decides how its sums round, so it stays as it was even if fewer cores are free now.
+        self.cores = facts["cores"]
+        for trial, epochs, kept in zip(self.trials, facts["epochs"], arrays["checkpoints"], strict=True):
+            trial.epochs, trial.resumed_from = epochs, len(epochs)
+            trial.checkpoints = dict(zip(self.settings.checkpoints, kept, strict=False))
 
-    def result(self, versions: dict[str, str]) -> Run:
-        sizes = {"training_chunks": len(self.split.training), "held_out_chunks": len(self.split.held_out)}
-        return Run(
-            settings=self.settings,
-            seed=self.seed,
-            corpus={"name": self.corpus.name, **sizes},
-            vocabulary=self.corpus.vocabulary,
-            weights=named(self.architecture, self.vector.copy(), np),
-            held_out_tokens=self.split.held_out,
-            epochs=self.epochs,
-            flipped_pairs=self.marks.flipped_pairs(),
-            versions=versions,
+    def epochs(self, progress: Callable[[int], None]) -> Iterator[int]:
+        """Train to the end, pausing after each epoch. `progress` is told the steps done."""
+        trials, settings = self.trials, self.settings
+        work = self.architecture.length * sum(map(math.prod, weight_shapes(self.architecture).values()))
+        mesh = devices.mesh_for(len(trials), settings.batch, work, self.cores)
+        recipe = recipe_for(self.architecture, settings, mesh.shape[BATCH_AXIS])
+        advance = devices.compiled_learning(recipe, mesh, in_turn=devices.on_cpu())
+        speed = mesh.size if devices.on_cpu() else _ACCELERATOR_SPEEDUP
+        steps_a_call = math.ceil(_WORK_A_CALL * speed / (work * settings.batch * len(trials)))
+        rates = _rates(settings, self.steps)
+        self.learners, chunks, streams = devices.by_trial(
+            mesh,
+            (self.learners, np.stack([trial.shown(trial.split.training) for trial in trials]), np.array(self.streams)),
         )
+        with ThreadPoolExecutor(1) as helper:
+            # Scoring compiles on another core while training does.
+            helper.submit(trials[0].examine, trials[0].checkpoints[0])
+            for epoch in range(len(trials[0].epochs), settings.epochs):
+                losses = np.zeros(len(trials))
+                for first in range(0, self.steps_an_epoch, steps_a_call):
+                    count = min(steps_a_call, self.steps_an_epoch - first)
+                    self.learners, summed = advance(self.learners, chunks, streams, rates, np.int32(count))
+                    losses += np.asarray(summed)
+                    progress(epoch * self.steps_an_epoch + first + count)
+                for trial, vector, loss in zip(trials, np.asarray(self.learners.weights), losses, strict=True):
+                    trial.record(vector, float(loss / self.steps_an_epoch))
+                yield epoch + 1
 
 
-def train_trials(corpus: Corpus, settings: Settings, seeds: Sequence[int], progress: Progress | None) -> list[Run]:
-    """A run for each seed, all advancing together. Their splits must be of one size."""
-    trials = [_Trial(corpus, settings, seed) for seed in seeds]
-    architecture, chunks = trials[0].architecture, np.stack([trial.split.training for trial in trials])
-    _check_size(architecture, settings, chunks.shape[1], len(seeds))
-    work = architecture.length * sum(map(math.prod, weight_shapes(architecture).values()))
-    mesh = devices.mesh_for(len(seeds), settings.batch, work)
-    recipe = recipe_for(architecture, settings, mesh.shape[BATCH_AXIS])
-    advance = devices.compiled_learning(recipe, mesh, in_turn=devices.on_cpu())
-    steps_an_epoch = settings.steps_an_epoch(chunks.shape[1])
-    steps = settings.epochs * steps_an_epoch
-    speed = mesh.size if devices.on_cpu() else _ACCELERATOR_SPEEDUP
-    steps_a_call = math.ceil(_WORK_A_CALL * speed / (work * settings.batch * len(seeds)))
+def _job(trials: Sequence[Trial]) -> dict[str, Any]:
+    """What must be the same for a snapshot to belong to these trials."""
+    corpus = trials[0].corpus
+    arrays = {"words": np.frombuffer(repr(corpus.vocabulary).encode(), np.uint8)}
+    for index, trial in enumerate(trials):
+        arrays |= {f"{index} training": trial.shown(trial.split.training), f"{index} held out": trial.split.held_out}
+    job = {"seed": trials[0].seed, "trials": len(trials), "test_tokens": list(corpus.test_tokens)}
+    return job | dataclasses.asdict(trials[0].settings) | {"data": digest(arrays)}
 
-    drawn, streams = zip(*(beginning(architecture, seed) for seed in seeds), strict=True)
-    untrained, rates = _untrained(drawn), _rates(settings, steps)
-    learners, chunks, streams = devices.by_trial(mesh, (untrained, chunks, np.array(streams)))
-    with ThreadPoolExecutor(1) as helper:
-        # Scoring compiles on another core while training does.
-        helper.submit(trials[0].examine, untrained.weights[0])
-        for epoch in range(settings.epochs):
-            losses = np.zeros(len(seeds))
-            for first in range(0, steps_an_epoch, steps_a_call):
-                count = min(steps_a_call, steps_an_epoch - first)
-                learners, summed = advance(learners, chunks, streams, rates, np.int32(count))
-                losses += np.asarray(summed)
-                if progress:
-                    progress(epoch * steps_an_epoch + first + count, steps)
-            for trial, vector, loss in zip(trials, np.asarray(learners.weights), losses / steps_an_epoch, strict=True):
-                trial.record(vector, float(loss))
-    versions = machine.versions("flax") | {"backend": jax.default_backend()}
-    return [trial.result(versions) for trial in trials]
+
+def train_trials(trials: Sequence[Trial], progress: Progress | None, folder: JobFolder | None) -> list[Run]:
+    """A run for each trial. With a folder, training takes up from its snapshots and leaves new ones as it goes."""
+    alike: dict[tuple[Settings, int], list[Trial]] = {}
+    for trial in trials:
+        alike.setdefault((trial.settings, len(trial.split.training)), []).append(trial)
+    groups, job = [_Group(members) for members in alike.values()], _job(trials) if folder else {}
+    for part, group in enumerate(groups):
+        if folder and (snapshot := folder.recall(part, job)):
+            group.restore(snapshot)
+    before, total = 0, sum(group.steps * len(group.trials) for group in groups)
+
+    def report(steps: int) -> None:
+        if progress:
+            progress(before + steps * len(group.trials), total)
+
+    for part, group in enumerate(groups):
+        kept_at = time.monotonic()
+        try:
+            for epoch in group.epochs(report):
+                is_due = epoch in group.settings.checkpoints or time.monotonic() - kept_at > _SECONDS_BETWEEN_SNAPSHOTS
+                if folder and is_due:
+                    folder.keep(part, job, group.snapshot())
+                    kept_at = time.monotonic()
+        except SettingsError:
+            # It diverged, and would again.
+            if folder:
+                folder.forget(part)
+            raise
+        before += group.steps * len(group.trials)
+    return [trial.result() for trial in trials]
 
 
 def train(
@@ -152,24 +180,25 @@ def train(
     seed: int = 0,
     out: files.Destination | None = None,
     overwrite: bool = False,
+    test_tokens: str | Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     encoding: str | None = None,
     progress: Progress | None = None,
     **changes: Any,
 ) -> Run:
-    """Train on the paper's world, or on a corpus in a file or DataFrame, and score held-out chunks after each epoch.
+    """Train a model, and score held-out chunks after each epoch.
 
-    `changes` replace settings of the `preset`, as in `epochs=16` or `width=64`. `out` names a run folder to write.
-    `ignore` names columns of the corpus that are not senses. `progress` is called with the steps done and their total.
+    `corpus` is a table, as a file or DataFrame; a world, as a TOML file or a built-in name; or by default the paper's
+    world. `changes` replace settings of the `preset`, as in `epochs=16` or `width=64`. `out` names a run folder to
+    write, and if the run is stopped, the same call resumes it. `test_tokens` names the words to ask about, in place of
+    each utterance's last. `ignore` names columns that are not senses. `progress` is called with the steps done and
+    their total.
     """
-    seed = config.whole_number("seed", seed, 0, config.MOST_SEED)
-    settings = config.resolve(preset, changes)
-    if out is not None:
-        files.check_folder(out, overwrite, checkpoint.FILES)
-    data = paper_corpus() if corpus is None else read_corpus(corpus, ignore, encoding)
-    if corpus is not None:
-        settings = config.resolve(preset, changes, own_chunks=len(data.split(seed).training))
-    [run] = train_trials(data, settings, [seed], progress)
-    if out is not None:
-        checkpoint.save(run, out, overwrite=overwrite)
+    [seed] = seeds_from(seed)
+    folder = None if out is None else JobFolder(out, overwrite, checkpoint.PATTERNS)
+    data, settings = prepare(corpus, preset, test_tokens=test_tokens, ignore=ignore, encoding=encoding, **changes)
+    [run] = train_trials([Trial(data, settings, seed)], progress, folder)
+    if folder:
+        with folder.result() as written:
+            checkpoint.write(run, written)
     return run

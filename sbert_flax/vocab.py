@@ -48,6 +48,20 @@ class Vocabulary:
         """The table column of each position."""
         return (*(slot for slot in SLOTS for _ in range(self.utterance_length)), *self.senses)
 
+    @property
+    def first_sense(self) -> int:
+        """The position after both utterances."""
+        return len(SLOTS) * self.utterance_length
+
+    def state(self, chunks: Int[np.ndarray, "chunk position"]) -> Int[np.ndarray, "chunk sense"]:
+        return chunks[:, self.first_sense :]
+
+    def without_senses(
+        self, chunks: Int[np.ndarray, "chunk position"], blank: int
+    ) -> Int[np.ndarray, "chunk position"]:
+        """The chunks with this token in place of every sense's value."""
+        return np.where(np.arange(chunks.shape[1]) < self.first_sense, chunks, blank)
+
     def token(self, text: str, sense: str | None = None) -> int | None:
         """The token of a word, or of one sense's value, if there is one."""
         return self._tokens.get((sense, folded(text)))

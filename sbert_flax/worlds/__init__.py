@@ -1,70 +1,89 @@
-"""Worlds: senses, utterances and rules, written as data, and the chunks that they allow."""
+"""Worlds: senses, utterances and rules in a TOML file, and the chunks that they allow."""
 
-import itertools
+import dataclasses
+import os
 import tomllib
-from collections.abc import Mapping
 from importlib import resources
-from typing import Any
+from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from rsa_jax.support.files import Destination, one_file
-from sbert_flax.corpus import Corpus, Sample, read_corpus
-from sbert_flax.vocab import SLOTS
+from rsa_jax.support import files, tables
+from rsa_jax.support.errors import listing
+from sbert_flax.corpus import Corpus
+from sbert_flax.errors import DataError
+from sbert_flax.reading import read_corpus
+from sbert_flax.worlds.enumeration import chunks_of
+from sbert_flax.worlds.rules import Rules, checked
 
-State = Mapping[str, str]
-# A content's name and a particle, or None for silence.
-Utterance = tuple[str, str] | None
-
-
-def _meets(state: State, condition: Mapping[str, str | list[str]]) -> bool:
-    return all(state[sense] in np.atleast_1d(values) for sense, values in condition.items())
-
-
-def _states(rules: Mapping[str, Any]) -> list[State]:
-    senses = rules["senses"]
-    every = (dict(zip(senses, values, strict=True)) for values in itertools.product(*senses.values()))
-    implications = rules["states"]["implications"]
-    return [s for s in every if all(_meets(s, rule["then"]) for rule in implications if _meets(s, rule["when"]))]
+PAPER = "paper"
+BUILT_IN = {PAPER: "the paper's world", "home": "the home world"}
 
 
-def _sayable(rules: Mapping[str, Any], state: State, slot: str) -> list[Utterance]:
-    fitting = [
-        (name, particle)
-        for name, content in rules["contents"].items()
-        for particle in content["particles"]
-        if rules["particles"][particle][slot] == _meets(state, content["holds"])
-    ]
-    return [None, *fitting]
+def _is_toml(path: files.Destination) -> bool:
+    return Path(path).suffix.lower() == ".toml"
 
 
-def _chunks(rules: Mapping[str, Any]) -> pd.DataFrame:
-    rows = []
-    for state in _states(rules):
-        for utterances in itertools.product(*(_sayable(rules, state, slot) for slot in SLOTS)):
-            contents = {said[0] for said in utterances if said}
-            clash = any(contents.issuperset(group) for group in rules["chunks"]["never_together"])
-            if not clash and (contents or not rules["chunks"]["needs_speech"]):
-                texts = [f"{rules['contents'][said[0]]['words']} {said[1]}" if said else "" for said in utterances]
-                rows.append({**dict(zip(SLOTS, texts, strict=True)), **state})
-    return pd.DataFrame(rows)
+def _is_built_in(source: files.Destination) -> bool:
+    return os.fspath(source) in BUILT_IN
 
 
-def _paper_rules() -> dict[str, Any]:
-    return tomllib.loads(resources.files(__name__).joinpath("paper.toml").read_text("utf-8"))
+def is_world(source: object) -> bool:
+    """Whether this is a TOML file or a built-in world's name, and not a table."""
+    return isinstance(source, str | os.PathLike) and (_is_toml(source) or _is_built_in(source))
 
 
-def paper_corpus() -> Corpus:
-    """Every chunk of the paper's world, and the sample of them that its protocol uses."""
-    rules = _paper_rules()
-    return read_corpus(_chunks(rules))._replace(name="the paper's world", sample=Sample(**rules["sample"]))
+def _text(source: files.Destination, encoding: str | None) -> tuple[str, str]:
+    """A world's file, and what messages call it."""
+    if not is_world(source):
+        raise DataError(f"{source} is not a world. Name a .toml file, or one of {listing(BUILT_IN)}.")
+    if _is_built_in(source):
+        return resources.files(__name__).joinpath(f"{source}.toml").read_text("utf-8"), BUILT_IN[os.fspath(source)]
+    path = Path(source).expanduser()
+    return tables.read_text(path, encoding), path.name
 
 
-def world(out: Destination | None = None, *, overwrite: bool = False) -> pd.DataFrame:
-    """All 608 chunks that the rules of the paper's world allow, as a corpus. `out` names a CSV file to write."""
-    chunks = _chunks(_paper_rules())
-    if out is not None:
-        with one_file(out, overwrite, ".csv") as path:
-            chunks.to_csv(path, index=False)
-    return chunks
+def _rules(text: str, name: str) -> Rules:
+    try:
+        return checked(tomllib.loads(text), name)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        advice = "" if text.isascii() else ' A name outside ASCII needs quotes, as in "視覚", and spaces must be plain.'
+        raise DataError(f"{name} is not valid TOML: {error}.{advice}") from None
+
+
+def corpus_of(source: files.Destination = PAPER, encoding: str | None = None) -> Corpus:
+    """Every chunk of a world, with what its file says beyond them."""
+    text, name = _text(source, encoding)
+    rules = _rules(text, name)
+    corpus = read_corpus(tables.Table(chunks_of(rules, name), name), may_have_ids=False)
+    if rules.sample and rules.sample.chunks > len(corpus.chunks):
+        raise DataError(
+            f"sample.chunks in {name} is {rules.sample.chunks:,}, and the world has only {len(corpus.chunks):,}. "
+            "Lower it, or remove [sample]."
+        )
+    about: dict[str, list[str]] = {}
+    for content in rules.contents.values():
+        about.setdefault(content.words, []).extend(content.holds)
+    is_the_papers = rules == _rules(*_text(PAPER, None))
+    return dataclasses.replace(corpus, about=about, sample=rules.sample, is_the_papers=is_the_papers)
+
+
+def world(
+    source: files.Destination = PAPER,
+    *,
+    out: files.Destination | None = None,
+    overwrite: bool = False,
+    encoding: str | None = None,
+) -> pd.DataFrame:
+    """All chunks that a world's rules allow, as a corpus. `source` is a TOML file, `paper` or `home`.
+
+    `out` names a CSV file for the chunks, or a TOML file for a copy of the rules to edit.
+    """
+    text, name = _text(source, encoding)
+    chunks = chunks_of(_rules(text, name), name)
+    if out is not None and _is_toml(out):
+        with files.one_file(out, overwrite, ".toml") as path:
+            path.write_bytes(text.encode())
+    elif out is not None:
+        files.write_table(chunks, out, overwrite)
+    return chunks.astype(str)

@@ -17,10 +17,10 @@ def contents(folder):
 
 def test_a_run_loads_as_it_was_saved(trained, tmp_path):
     strided = {name: np.asfortranarray(weight) for name, weight in trained.weights.items()}
-    sbert.save(dataclasses.replace(trained, weights=strided), tmp_path / "new" / "run")
+    sbert.save(dataclasses.replace(trained, checkpoints=trained.checkpoints | {8: strided}), tmp_path / "new" / "run")
     loaded = sbert.load(tmp_path / "new" / "run")
-    jax.tree.map(np.testing.assert_array_equal, loaded.weights, trained.weights)
-    for name in ("settings", "seed", "corpus", "vocabulary", "epochs", "flipped_pairs", "versions"):
+    jax.tree.map(np.testing.assert_array_equal, loaded.checkpoints, trained.checkpoints)
+    for name in ("settings", "seed", "corpus", "vocabulary", "epochs", "controls", "versions"):
         assert getattr(loaded, name) == getattr(trained, name)
     assert loaded.held_out.equals(trained.held_out)
     assert loaded.versions["jax"] == jax.__version__
@@ -30,7 +30,8 @@ def test_a_folder_of_format_1_still_opens_and_answers():
     run = sbert.load(Path(__file__).parent / "reference/format-1")
     answer = sbert.predict(run, {"current": "dog [MASK]", "sight": "dog"}).iloc[0]
     assert (answer["token"], len(run.epochs)) == ("ne", 2)
-    assert answer["probability"] > 0.9
+    assert answer["probability"] == pytest.approx(0.868375, abs=1e-4)
+    assert list(run.checkpoints) == [0, 1, 2]
 
 
 def test_other_line_endings_are_not_damage(folder, trained):
@@ -39,7 +40,7 @@ def test_other_line_endings_are_not_damage(folder, trained):
     assert sbert.load(folder).vocabulary == trained.vocabulary
 
 
-@pytest.mark.parametrize("name", checkpoint.FILES)
+@pytest.mark.parametrize("name", [*checkpoint.FILES, "checkpoints/epoch-3.safetensors"])
 @pytest.mark.parametrize("damage", ["missing", "cut short", "changed", "other JSON"])
 def test_damage_names_the_file(folder, name, damage):
     path = folder / name

@@ -35,7 +35,9 @@ def test_world_writes_every_chunk_once(run):
 def test_train_reports_and_always_saves(run, trained):
     status, out, _ = run("train --preset fast --seed 0 --json")
     assert (status, json.loads(out)["accuracy"], json.loads(out)["log_loss"]) == (0, trained.accuracy, trained.log_loss)
-    assert "(iii) yo or ne" in run("train --epochs 1 --no-decay")[1]
+    assert json.loads(out)["controls"] == trained.controls
+    shown = run("train --epochs 1 --no-decay")[1]
+    assert all(text in shown for text in ("(iii) yo or ne", "Bayes ceiling", "senses blanked", "flipped pairs"))
     assert [sbert.load(f"runs/{number}").settings.decay for number in (1, 2)] == [True, False]
 
 
@@ -60,6 +62,21 @@ def test_predict_a_file_and_one_chunk(run, folder):
         ("train --out run", "already exists"),
         ("train absent.csv", "Cannot read absent.csv"),
         ("reproduce --trials 0", "trials must be"),
+        ("world garden", "Name a .toml file, or one of paper, home"),
+        ("train --test-tokens ka", "'ka', which is not a word"),
+        ("train home --ignore gaze", "remove it from its file"),
+        ("train --hold-out words", "chunks, states"),
+        ("attention run --epoch 5", "Choose from 0, 1, 2, 3, 4, 6, 8"),
+        ("attention run --head 8", "from 0 to 7"),
+        ("attention run --about Ringo=sight", "no such sense"),
+        ("attention run --current Ringo", "lacks desire"),
+        ("attention run --out run", "holds other files"),
+        ("export run --out run --overwrite", "holds other files"),
+        ("frequency --ratios two", "Cannot read 'two'"),
+        ("frequency --ratios 0", "numbers above 0"),
+        ("frequency --ratios 1e9", "No weighting"),
+        ("frequency --particles ne", "two different words"),
+        ("frequency --particles ne,da", "'da' as its only right answer"),
         ("world --out chunks.xlsx", "End it with .csv"),
     ],
 )
@@ -72,7 +89,8 @@ def test_bad_input_is_one_line(run, folder, line, message):
 
 def test_reproduce_averages_its_trials(run):
     line = "reproduce --out paper --preset fast --trials 4 --epochs 2 --masks-per-chunk 10"
-    epochs = json.loads(run(f"{line} --json")[1])["epochs"]
+    summary = json.loads(run(f"{line} --json")[1])
+    epochs = summary["epochs"]
     result = sbert.Reproduction([sbert.load(f"paper/seed-{seed}") for seed in range(4)])
     scores = [trial.epochs[1]["held_out"] for trial in result.runs]
     accuracies = [score["accuracy"]["yo"] for score in scores]
@@ -81,6 +99,8 @@ def test_reproduce_averages_its_trials(run):
     assert epochs[1]["lowest"]["yo"] == min(accuracies)
     said_ne = np.mean([score["wrong"]["yo"].get("ne", 0) / score["questions"]["yo"] for score in scores])
     assert epochs[1]["wrong"]["yo"]["ne"] == pytest.approx(said_ne)
+    blanked = [trial.controls["senses_blanked"]["accuracy"]["yo"] for trial in result.runs]
+    assert summary["controls"]["senses_blanked"]["accuracy"]["yo"] == pytest.approx(np.mean(blanked))
     assert len(pd.read_csv("paper/history.csv")) == 4 * 2 * 2 * 3
     assert matplotlib.image.imread("paper/curves.png").std() > 0
 

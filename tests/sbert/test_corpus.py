@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import sbert_flax as sbert
-from sbert_flax.corpus import read_corpus
 from sbert_flax.evaluate import Exam
+from sbert_flax.reading import read_corpus
+from sbert_flax.sources import prepare
 
 CLEAN = "previous,current,見る,mood\n,犬 だ よ,NA,none\n猫 だ ね,,null,none\n犬 だ よ,see it ne,NA,glad\n"
 
@@ -82,13 +83,48 @@ def test_right_answers_are_those_found_anywhere_in_the_corpus():
     assert Exam(corpus, corpus.chunks).types.tolist() == ["x|y", "x|y", "a", "z", "z"]
 
 
+def test_named_tokens_are_asked_wherever_they_stand():
+    table = pd.DataFrame({"previous": ["ne a", "", "b"], "current": ["a Ne b yo", "yo", "a"]})
+    corpus, _ = prepare(table, "fast", test_tokens="NE、yo")
+    exam = Exam(corpus, corpus.chunks)
+    assert list(zip(exam.chunk.tolist(), exam.at.tolist(), strict=True)) == [(0, 0), (0, 5), (0, 7), (1, 4)]
+    with pytest.raises(sbert.DataError, match="test_tokens names 'ka', which is not a word"):
+        prepare(table, "fast", test_tokens=["ne", "ka"])
+    with pytest.raises(sbert.DataError, match="nothing to score"):
+        Exam(corpus, corpus.chunks[2:])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_held_out_states_are_whole_and_their_values_are_all_trained_on(corpus, seed):
+    split = corpus.split(seed, "states")
+    trained_on, held_out = ({tuple(chunk[6:]) for chunk in chunks} for chunks in split[:2])
+    assert (len(trained_on), len(held_out), len(trained_on | held_out)) == (15, 3, 18)
+    assert len(split.training) + len(split.held_out) == 608
+    assert len(set().union(*trained_on)) == 16
+
+
+def test_a_corpus_with_no_state_to_spare_says_so():
+    corpus = read_corpus(pd.DataFrame({"previous": "", "current": ["a", "b", "a"], "sense": [*"ppq"]}))
+    with pytest.raises(sbert.DataError, match="No sense state"):
+        corpus.split(0, "states")
+
+
+def test_the_fast_preset_learns_a_corpus_in_japanese_script(japanese):
+    assert set(japanese.accuracy) == {"よ", "ね", "か", "ね|よ"}
+    assert min(japanese.accuracy.values()) >= 0.95
+    assert japanese.vocabulary.senses["気温"] == ("NA", "寒", "暑")
+
+
 @pytest.mark.slow
-def test_the_fast_preset_learns_another_world():
-    things, rows = "犬猫鳥魚", []
+@pytest.mark.parametrize("things", ["犬猫鳥", "犬猫鳥魚馬"])
+def test_the_fast_preset_learns_a_world_whose_particles_weigh_two_senses(things):
+    rows = []
     for seen, heard, heat in itertools.product(things, things, "暑寒"):
         speech = [f"{it} だ {'ね' if it == seen else 'か' if it == heard else 'よ'}" for it in things]
         speech += ["", f"とても 暑い です {'ね' if heat == '暑' else 'か'}"]
         rows += [(*said, seen, heard, heat) for said in itertools.product(speech, speech)]
-    run = sbert.train(pd.DataFrame(rows, columns=["previous", "current", "視覚", "聴覚", "気温"]))
-    assert {"よ", "ね", "か"} <= set(run.accuracy)
-    assert min(run.accuracy.values()) >= 0.95
+    for run in sbert.reproduce(
+        pd.DataFrame(rows, columns=["previous", "current", "視覚", "聴覚", "気温"]), preset="fast", trials=2
+    ).runs:
+        assert {"よ", "ね", "か"} <= set(run.accuracy)
+        assert min(run.accuracy.values()) >= 0.95

@@ -13,6 +13,7 @@ from rsa_jax.support import machine
 from sbert_flax import devices, objective, training
 from sbert_flax.corpus import Corpus
 from sbert_flax.model import Bert, variables
+from sbert_flax.run import architecture_for
 
 # 40 steps an epoch, which is more than one block of batches.
 BRIEF = {"epochs": 2, "masks_per_chunk": 10, "learning_rate": 1e-3, "warmup_steps": 10}
@@ -22,7 +23,7 @@ BRIEF = {"epochs": 2, "masks_per_chunk": 10, "learning_rate": 1e-3, "warmup_step
 def by_a_plain_loop(corpus):
     """The weights and losses of seed 1, from the plain forward pass and `optax.adam`, one step at a time."""
     settings = dataclasses.replace(sbert.PRESETS["fast"], **BRIEF)
-    size = training.architecture_for(settings, corpus.vocabulary)
+    size = architecture_for(settings, corpus.vocabulary)
     weights, stream = training.beginning(size, 1)
     chunks = jnp.asarray(corpus.split(1).training)
     rate = optax.join_schedules([lambda step: (step + 1) * 1e-4, optax.linear_schedule(1e-3, 0, 70)], [10])
@@ -65,10 +66,9 @@ def test_training_matches_a_plain_loop(way, by_a_plain_loop, monkeypatch):
     ("cores", "trials", "shape"), [(1, 6, (1, 1)), (2, 6, (2, 1)), (4, 6, (6, 1)), (2, 1, (1, 2)), (3, 1, (1, 2))]
 )
 def test_trials_and_batches_divide_evenly_among_cores(cores, trials, shape, monkeypatch):
-    monkeypatch.setattr(machine, "cores", lambda: cores)
     monkeypatch.setattr(devices, "on_cpu", lambda: True)
     before = dict(os.environ), jax.devices()
-    assert devices.mesh_for(trials, 80, 200_000).devices.shape == shape
+    assert devices.mesh_for(trials, 80, 200_000, cores).devices.shape == shape
     assert (dict(os.environ), jax.devices()) == before
 
 

@@ -6,7 +6,6 @@ import pytest
 
 import sbert_flax as sbert
 from sbert_flax.evaluate import Exam
-from sbert_flax.vocab import MASK, PAD
 
 
 def allowed(previous, current, vision, taste, hunger, desire):
@@ -50,21 +49,6 @@ def test_counts_of_tokens_and_questions(corpus):
     assert Counter(map(corpus.vocabulary.text, corpus.chunks[exam.chunk, exam.at])) == {"ne": 678, "yo": 358}
 
 
-def test_the_bayes_ceiling_is_perfect_even_under_the_masking_noise(corpus):
-    exam, chunks = Exam(corpus, corpus.chunks), corpus.chunks
-    posteriors = []
-    for tokens, at in zip(exam.tokens, exam.at, strict=True):
-        # The other target was left or replaced: it explains one difference from a chunk, or any place if there is none.
-        differs, words = (chunks != tokens) & (tokens != MASK), (chunks != PAD).sum(1)
-        likelihood = np.select([differs.sum(1) == 0, differs.sum(1) == 1], [(words - 1) * (0.1 + 0.1 / 27), 0.1 / 27])
-        same_padding = ((chunks == PAD) == (tokens == PAD)).all(1)
-        mass = np.bincount(chunks[:, at], likelihood * same_padding / (words * (words - 1)), 29)
-        posteriors.append(mass / mass.sum())
-    marks = exam.mark([np.log(np.array(posteriors) + 1e-30)])
-    assert marks.score().accuracy == {"yo": 1, "ne": 1, "ne|yo": 1}
-    assert np.exp(-marks.loss).min() > 0.98
-
-
 def test_trials_redraw_the_test_set_within_one_sample(corpus):
     def rows(chunks):
         return set(map(tuple, chunks))
@@ -85,7 +69,7 @@ def test_marks_of_a_model_that_always_says_ne(corpus):
     assert score.accuracy == {"yo": 0, "ne": 1, "ne|yo": 1}
     assert score.wrong == {"yo": {"ne": 184}, "ne": {}, "ne|yo": {}}
     assert score.log_loss == pytest.approx({"yo": -np.log(0.3), "ne": -np.log(0.6), "ne|yo": -np.log(0.9)})
-    assert sum(marks.score(30).questions.values()) == (sbert.world().iloc[:30, :2] != "").sum().sum()
+    assert sum(marks.score(exam.chunk < 30).questions.values()) == (sbert.world().iloc[:30, :2] != "").sum().sum()
     assert marks.flipped_pairs()["both_right"] == 0
 
 

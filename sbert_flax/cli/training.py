@@ -1,0 +1,203 @@
+"""The commands that train."""
+
+import math
+import shlex
+import statistics
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+import sbert_flax as sbert
+from rsa_jax.support import commands, console
+from sbert_flax.cli import options, showing
+from sbert_flax.errors import SettingsError
+
+Result = TypeVar("Result")
+
+_TRAININGS = {
+    "usual": "Trained as usual",
+    "without_senses": "Trained and tested without senses",
+    "states_held_out": "Trained with whole sense states held out, and tested on them",
+}
+
+
+def _run(job: Callable[..., Result], corpus: Path | None, out: Path, **given: Any) -> Result:
+    try:
+        with console.progress("Training") as progress:
+            return job(corpus, out=out, progress=progress, **given)
+    except KeyboardInterrupt:
+        console.say(f"Stopped. To resume, repeat the command with --out {shlex.quote(str(out))}", stderr=True)
+        raise
+
+
+def _print_json(result: Any, out: Path) -> None:
+    print(console.to_json(result.summary() | {"out": str(out)}))
+
+
+@options.for_training
+def train(
+    corpus: options.Corpus = None,
+    preset: options.Preset = "fast",
+    seed: Annotated[int, typer.Option(help="The same seed gives the same run.")] = 0,
+    out: options.Out = None,
+    overwrite: commands.Overwrite = False,
+    as_json: commands.Json = False,
+    **changes: Any,
+) -> None:
+    """Train a model, and score it on held-out chunks.
+
+    A table has the columns previous and current, and one for each sense. Settings left out come from the preset.
+    To resume a run that was stopped or killed, repeat its command with the same --out.
+
+    \b
+    Example: sbert-flax train --preset fast --out run
+    """
+    from sbert_flax.evaluate import commonest_types, described
+    from sbert_flax.results import over_seeds
+
+    out = options.or_next_free(out)
+    run = _run(sbert.train, corpus, out, preset=preset, seed=seed, overwrite=overwrite, **changes)
+    if as_json:
+        _print_json(run, out)
+        return
+    score = run.summary()
+    questions = score["questions"]
+    rows = [
+        (
+            described(kind),
+            questions[kind],
+            showing.with_range(run.accuracy[kind]),
+            run.log_loss[kind],
+            showing.commonest_wrong(score["wrong"][kind], "×{}".format),
+        )
+        for kind in commonest_types(questions, showing.MOST_ROWS)
+    ]
+    title = f"{run.corpus['held_out_chunks']:,} held-out chunks of {run.corpus['name']}, at epoch {len(run.epochs):,}"
+    header = ["right answers", "questions", "accuracy", "log-loss", "wrong answers"]
+    console.show_table(title + showing.commonest_of(len(rows), len(questions)), header, rows)
+    showing.show_controls("Controls", over_seeds(run.control_table, "control"))
+    if run.vocabulary.senses and run.settings.hold_out != "states":
+        console.say("Holding out whole sense states takes its own training: use --hold-out states, or controls.")
+    console.say(f"The run is in {out}." + f" It was resumed from epoch {run.resumed_from:,}." * bool(run.resumed_from))
+
+
+@options.for_training
+def reproduce(
+    corpus: options.Corpus = None,
+    out: options.Out = None,
+    trials: options.Trials = 6,
+    preset: options.Preset = "paper",
+    seed: options.FirstSeed = 0,
+    overwrite: commands.Overwrite = False,
+    as_json: commands.Json = False,
+    **changes: Any,
+) -> None:
+    """Run the paper's protocol, and draw its learning curves.
+
+    Writes two pictures, the scores and wrong answers at every epoch, the controls, and each trial's run folder.
+    The same command resumes if it was stopped.
+    """
+    from sbert_flax.evaluate import commonest_types, described
+
+    out = options.or_next_free(out)
+    result = _run(sbert.reproduce, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
+    if as_json:
+        _print_json(result, out)
+        return
+    summary = result.summary()
+    epochs = summary["epochs"]
+    shown = [record for record in epochs if record["epoch"].bit_count() == 1 or record is epochs[-1]]
+    kinds = commonest_types(epochs[-1]["questions"], showing.MOST_TYPES_ACROSS)
+    header, cut = ["epoch", *map(described, kinds)], showing.commonest_of(len(kinds), len(epochs[-1]["questions"]))
+    accuracy = [(it["epoch"], *(showing.with_range(it["accuracy"][kind]) for kind in kinds)) for it in shown]
+    wrong = [
+        (it["epoch"], *(showing.commonest_wrong(it["wrong"][k], showing.with_range) for k in kinds)) for it in shown
+    ]
+    console.show_table(f"Right answers on held-out chunks, mean of {trials} trials{cut}", header, accuracy)
+    console.show_table("The commonest wrong answers", header, wrong)
+    showing.show_controls("Controls at the last epoch: mean and range", summary["controls"])
+    console.say(f"The pictures, the tables and each trial's run are in {out}.")
+
+
+@options.for_training
+def controls(
+    corpus: options.Corpus = None,
+    out: options.Out = None,
+    trials: options.Trials = 6,
+    preset: options.Preset = "fast",
+    seed: options.FirstSeed = 0,
+    overwrite: commands.Overwrite = False,
+    as_json: commands.Json = False,
+    **changes: Any,
+) -> None:
+    """Run every control, over several seeds.
+
+    Trains each seed as usual, without senses, and with whole sense states held out. Sets each beside the Bayes
+    ceiling, the nearest training chunk, blanked senses and flipped pairs.
+    """
+    out = options.or_next_free(out)
+    result = _run(sbert.controls, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
+    if as_json:
+        _print_json(result, out)
+        return
+    trainings = result.summary()["trainings"]
+    for name, title in _TRAININGS.items():
+        if name in trainings:
+            showing.show_controls(f"{title}: mean and range of {trials} trials", trainings[name])
+        else:
+            console.say(f"{title}: not possible, as this corpus has too few senses or states.")
+    console.say(f"The table is in {out}.")
+
+
+def _ratios(text: str) -> list[float]:
+    try:
+        return [float(first) / float(second or 1) for first, _, second in (it.partition(":") for it in text.split(","))]
+    except (ValueError, ZeroDivisionError):
+        raise SettingsError(f"Cannot read {text!r} for --ratios. Write it like 2,1,0.5 or 2:1,1:1,1:2.") from None
+
+
+def _median_and_range(epochs: Sequence[float]) -> str:
+    values = sorted(math.inf if math.isnan(epoch) else epoch for epoch in epochs)
+    median, lowest, highest = (
+        f"{value:g}" if value < math.inf else "not yet" for value in (statistics.median(values), values[0], values[-1])
+    )
+    return median + f" ({lowest} to {highest})" * (lowest != highest)
+
+
+@options.for_training
+def frequency(
+    corpus: options.Corpus = None,
+    ratios: Annotated[str, typer.Option(help="Ratios of the first particle to the second.")] = "4,2,1,0.5",
+    particles: Annotated[str, typer.Option(help="The two words whose ratio varies.")] = "ne,yo",
+    out: options.Out = None,
+    trials: options.Trials = 6,
+    preset: options.Preset = "paper",
+    seed: options.FirstSeed = 0,
+    overwrite: commands.Overwrite = False,
+    as_json: commands.Json = False,
+    **changes: Any,
+) -> None:
+    """Vary the ratio of ne to yo, and plot when each is learned.
+
+    By default this is 24 full runs. The same command resumes if it was stopped.
+
+    \b
+    A quick look at phase I: sbert-flax frequency --ratios 2,1,0.5 --trials 2 --epochs 8
+    """
+    out = options.or_next_free(out)
+    changes |= {"ratios": _ratios(ratios), "particles": particles}
+    result = _run(sbert.frequency, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
+    if as_json:
+        _print_json(result, out)
+        return
+    rows = [
+        (it["ratio"], word, *(_median_and_range(found[name]) for name in ("first", "stays", "alone")), found["led_in"])
+        for it in result.summary()["ratios"]
+        for word, found in it["particles"].items()
+    ]
+    header = [":".join(result.particles), "particle", "first at 90%", "stays from", "epochs alone", "seeds first"]
+    console.show_table(f"Epochs at which each particle is learned: median and range of {trials} trials", header, rows)
+    console.say("A particle is alone while it is at 90% and the other at 10% or less, as in the paper's phase I.")
+    console.say(f"The pictures and the tables are in {out}.")
