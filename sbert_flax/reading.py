@@ -21,7 +21,7 @@ MOST_SENSES = 64
 MOST_TOKENS = 50_000
 # With fewer rows, a real sense could differ in every one of them.
 _ROWS_THAT_SHOW_AN_ID = 20
-_WORD = re.compile(r"\[mask\]|(?:(?!\[mask\])[^\s\-\u2010-\u2015\u2212])+", re.IGNORECASE)
+_WORD = re.compile(r"\[mask\]|(?:(?!\[mask\])[^\s\0\u200b\-\u2010-\u2015\u2212])+", re.IGNORECASE)
 _SENSE_IS_EMPTY = "Every sense needs a value in every row. Write a word such as none for an absent one."
 
 

@@ -25,6 +25,8 @@ Parsed = TypeVar("Parsed")
 MOST_BYTES = 10**9
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _MOST_TITLE_ROWS = 100
+# The first byte of kana or of a common kanji. After a letter, the latter is more likely a Western apostrophe.
+_SHIFT_JIS_LEAD = re.compile(rb"[\x81-\x83]|(?<![A-Za-z])[\x88-\x98]")
 
 
 def _key(name: Any) -> str:
@@ -133,8 +135,15 @@ def _frame_checksum(cells: pd.DataFrame) -> str:
     return hashlib.sha256(pd.util.hash_pandas_object(as_text, index=False).to_numpy().tobytes()).hexdigest()
 
 
+def _guessed_encoding(content: bytes) -> str | None:
+    guess = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    # chardet rules out Japanese unless its characters are many and varied, and a table repeats a few words.
+    may_be_japanese = not str(guess).lower().startswith("utf") and _SHIFT_JIS_LEAD.search(content)
+    return "cp932" if may_be_japanese and "\ufffd" not in content.decode("cp932", "replace") else guess
+
+
 def _decode(content: bytes, encoding: str | None, name: str) -> str:
-    encoding = encoding or chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    encoding = encoding or _guessed_encoding(content)
     if encoding is None:
         raise DataError(f"{name} is not text or xlsx. Save it as CSV or xlsx, or name its encoding.")
     try:

@@ -11,6 +11,7 @@ import typer
 
 import sbert_flax as sbert
 from rsa_jax.support import commands, console
+from rsa_jax.support.errors import listing
 from sbert_flax.cli import options, showing
 from sbert_flax.errors import SettingsError
 
@@ -76,6 +77,7 @@ def train(
     ]
     title = f"{run.corpus['held_out_chunks']:,} held-out chunks of {run.corpus['name']}, at epoch {len(run.epochs):,}"
     header = ["right answers", "questions", "accuracy", "log-loss", "wrong answers"]
+    console.say(f"Senses: {', '.join(run.vocabulary.senses) or 'none'}. Words: {listing(run.vocabulary.words)}.\n")
     console.show_table(title + showing.commonest_of(len(rows), len(questions)), header, rows)
     showing.show_controls("Controls", over_seeds(run.control_table, "control"))
     if run.vocabulary.senses and run.settings.hold_out != "states":

@@ -41,6 +41,32 @@ def test_files_as_people_save_them(text, encoding, tmp_path):
     np.testing.assert_array_equal(found.chunks, clean.chunks)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "encoding"),
+    [
+        (" ", "\u3000", "cp932"),
+        (" yo", " よ", "cp932"),
+        ("apple", "林檎", "cp932"),
+        ("vision", "視覚", "cp932"),
+        ("Ringo", "髙橋①の", "cp932"),
+        ("Ringo", "りんご", "utf-8"),
+        ("Ringo", "délicieux", "cp1252"),
+        ("Ringo", "it\u2019s", "cp1252"),
+    ],
+)
+def test_a_few_repeated_characters_are_read_in_their_encoding(old, new, encoding, tmp_path):
+    text = sbert.world().to_csv(index=False).replace(old, new)
+    assert read(tmp_path, text, encoding).vocabulary == read(tmp_path, text, "utf-8-sig").vocabulary
+
+
+def test_a_workbook_gives_what_its_csv_does(tmp_path):
+    clean = read(tmp_path, CLEAN)
+    pd.read_csv(tmp_path / "corpus.csv", keep_default_na=False).to_excel(tmp_path / "corpus.xlsx", index=False)
+    found = read_corpus(tmp_path / "corpus.xlsx")
+    assert found.vocabulary == clean.vocabulary
+    np.testing.assert_array_equal(found.chunks, clean.chunks)
+
+
 def test_a_word_takes_its_commonest_spelling():
     corpus = read_corpus(pd.DataFrame({"previous": ["a yo", "b YO", None], "current": ["c yo", "", "A"]}))
     assert corpus.vocabulary.words == ("A", "b", "c", "yo")
