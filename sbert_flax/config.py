@@ -12,7 +12,7 @@ _CHOICES = {"precision": ("float32", "bfloat16"), "hold_out": ("chunks", "states
 # Steps and examples are counted in 32 bits on the device.
 MOST_COUNTED = 2**31 - 1
 MOST_SEED = 2**62
-_EXAMPLES_AN_EPOCH = (22_000, 100_000)
+_MOST_EXAMPLES_AN_EPOCH = 100_000
 
 
 def whole_number(name: str, value: Any, low: int, high: int = MOST_COUNTED) -> int:
@@ -40,7 +40,7 @@ class Settings:
     width: int = _setting(32, "The size of each token's state.")
     layers: int = _setting(2, "Transformer layers.")
     heads: int = _setting(2, "Attention heads in a layer.")
-    feedforward: int = _setting(64, "Hidden units in a layer; by default twice the width.")
+    feedforward: int = _setting(64, "Hidden units in a layer; twice the width, if that is given.")
     dropout: float = _setting(0.0, "The share of units and attention weights dropped.")
     initial_sd: float = _setting(0.02, "The spread of the initial weights.")
     precision: str = _setting("float32", "float32, or bfloat16 for the inputs of matrix products.")
@@ -96,6 +96,14 @@ PRESETS = {
     ),
 }
 
+# For any world but the paper's: changes to each preset, and the fewest examples in an epoch. One narrow layer is enough
+# for the paper's two fruits, but stalls where a particle depends on matching a word to one of many values.
+# Without dropout, a corpus that is a thin sample of its world is learned by heart.
+_FOR_OTHER_WORLDS: dict[str, tuple[dict[str, Any], int]] = {
+    "paper": ({}, 22_000),
+    "fast": ({"layers": 2, "width": 64, "learning_rate": 4e-3, "dropout": 0.05}, 50_000),
+}
+
 
 def resolve(preset: str, changes: dict[str, Any], own_chunks: int | None = None) -> Settings:
     """A preset with some settings changed. `own_chunks` counts the rows of any corpus but the paper's."""
@@ -110,10 +118,9 @@ def resolve(preset: str, changes: dict[str, Any], own_chunks: int | None = None)
     given = {name: value for name, value in changes.items() if value is not None}
     scaled: dict[str, Any] = {}
     if own_chunks is not None:
-        fewest, most = _EXAMPLES_AN_EPOCH
-        examples = min(max(own_chunks * base.masks_per_chunk, fewest), most)
-        # One layer is enough for the paper's world, but not for every other.
-        scaled = {"layers": 2, "masks_per_chunk": max(round(examples / own_chunks), 1)}
+        sizes, fewest = _FOR_OTHER_WORLDS[preset.lower()]
+        examples = min(max(own_chunks * base.masks_per_chunk, fewest), _MOST_EXAMPLES_AN_EPOCH)
+        scaled = sizes | {"masks_per_chunk": max(round(examples / own_chunks), 1)}
     if "width" in given:
         scaled["feedforward"] = whole_number("width", given["width"], 1) * base.feedforward // base.width
     return dataclasses.replace(base, **scaled | given)

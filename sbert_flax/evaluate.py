@@ -15,11 +15,15 @@ from sbert_flax.corpus import Chunks, Corpus, fingerprints
 from sbert_flax.errors import DataError
 from sbert_flax.vocab import MASK, PAD, SILENCE, SLOTS, Vocabulary
 
+_MOST_ANSWERS_NAMED = 5
 _PAPER_TYPES = {"yo": "(i) only yo", "ne": "(ii) only ne", "ne|yo": "(iii) yo or ne"}
 
 
 def described(kind: str) -> str:
-    """A question type as the paper names it, if it does."""
+    """A question type as the paper names it, if it does. A long one is cut short."""
+    answers = kind.split("|")
+    if len(answers) > _MOST_ANSWERS_NAMED:
+        return f"{'|'.join(answers[:_MOST_ANSWERS_NAMED])} and {len(answers) - _MOST_ANSWERS_NAMED:,} more"
     return _PAPER_TYPES.get(kind, kind)
 
 

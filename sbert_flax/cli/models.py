@@ -8,7 +8,7 @@ import typer
 import sbert_flax as sbert
 from rsa_jax.support import commands, console
 from sbert_flax.cli import options
-from sbert_flax.cli.showing import MOST_ROWS, first_rows, with_range
+from sbert_flax.cli.showing import MOST_ROWS, first_rows, over, with_range
 from sbert_flax.errors import InputError
 
 _TOP_FOR_ONE_CHUNK = 5
@@ -136,7 +136,7 @@ def attention(
     if as_json:
         print(console.to_json(summary | {"out": str(out)}))
         return
-    where = f"at epoch {summary['epoch']}" + f" (mean and range of {len(result.runs)} trials)" * (len(result.runs) > 1)
+    where = f"at epoch {summary['epoch']}" + over(len(result.runs), "mean and range")
     (_show_ties if summary["ties"] else _show_strongest)(summary, where)
     console.say(f"The pictures, the weights and the tables are in {out}.")
 

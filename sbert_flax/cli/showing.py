@@ -22,6 +22,11 @@ def first_rows(count: int) -> str:
     return f" (the first {MOST_ROWS} of {count:,} rows; --json has all)" * (count > MOST_ROWS)
 
 
+def over(trials: int, how: str) -> str:
+    """The end of a title, which says how trials are combined."""
+    return f": {how} of {trials} trials" * (trials > 1)
+
+
 def commonest_of(shown: int, count: int) -> str:
     return f" (the {shown} commonest of {count:,} types; --json has all)" * (shown < count)
 

@@ -117,9 +117,9 @@ def reproduce(
     wrong = [
         (it["epoch"], *(showing.commonest_wrong(it["wrong"][k], showing.with_range) for k in kinds)) for it in shown
     ]
-    console.show_table(f"Right answers on held-out chunks, mean of {trials} trials{cut}", header, accuracy)
+    console.show_table(f"Right answers on held-out chunks{showing.over(trials, 'mean')}{cut}", header, accuracy)
     console.show_table("The commonest wrong answers", header, wrong)
-    showing.show_controls("Controls at the last epoch: mean and range", summary["controls"])
+    showing.show_controls("Controls at the last epoch" + showing.over(trials, "mean and range"), summary["controls"])
     console.say(f"The pictures, the tables and each trial's run are in {out}.")
 
 
@@ -147,7 +147,7 @@ def controls(
     trainings = result.summary()["trainings"]
     for name, title in _TRAININGS.items():
         if name in trainings:
-            showing.show_controls(f"{title}: mean and range of {trials} trials", trainings[name])
+            showing.show_controls(title + showing.over(trials, "mean and range"), trainings[name])
         else:
             console.say(f"{title}: not possible, as this corpus has too few senses or states.")
     console.say(f"The table is in {out}.")
@@ -200,6 +200,6 @@ def frequency(
         for word, found in it["particles"].items()
     ]
     header = [":".join(result.particles), "particle", "first at 90%", "stays from", "epochs alone", "seeds first"]
-    console.show_table(f"Epochs at which each particle is learned: median and range of {trials} trials", header, rows)
+    console.show_table("When each particle is learned" + showing.over(trials, "median and range"), header, rows)
     console.say("A particle is alone while it is at 90% and the other at 10% or less, as in the paper's phase I.")
     console.say(f"The pictures and the tables are in {out}.")

@@ -62,8 +62,8 @@ def chunk_figure(
     total = every.sizes["layer"] * every.sizes["head"]
     title = f"Attention from each row to each column: seed {result.runs[0].seed}, epoch {epoch}"
     cut = _cut(len(maps), total, "heads")
-    size = columns * (side + 0.3) + 3, rows * (side + 0.5) + 2.4
-    figure, grid = panels(rows, columns, size, f"{title}\nLines part previous, current and senses{cut}")
+    size = max(columns * (side + 0.3) + 3, 7), rows * (side + 0.5) + 2.4
+    figure, grid = panels(rows, columns, size, f"{title}\nThe blocks are previous, current and senses{cut}")
     for ax, weights in zip(grid.flat, maps, strict=False):
         attention_map(weights, ax, float(shown.max()))
         ax.set_title(f"layer {weights['layer'].item()}, head {weights['head'].item()}", fontsize=10)
@@ -137,7 +137,8 @@ def interventions_figure(result: "Attention", epoch: int | None = None) -> Figur
     title = (
         f"How far the probability of the masked part falls, at epoch {epoch}"
         + f": mean of {len(result.runs)} trials" * (len(result.runs) > 1)
-        + "\nOutlined: the sense that the content is about" * bool(rows["own"].any())
+        + "\nGrey: nothing to mask or change"
+        + "; outlined: the sense that the content is about" * bool(rows["own"].any())
         + _cut(len(utterances), len(counts), "utterances")
         + _cut(len(senses), len(strengths), "senses")
     )

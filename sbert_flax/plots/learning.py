@@ -83,7 +83,7 @@ def paper_figure(result: "Reproduction") -> Figure:
 def mistakes_figure(result: "Reproduction") -> Figure:
     """The wrong answers to each of the commonest types of question."""
     kinds = _types(result.history, _MOST_PANELS)
-    title = f"Wrong answers on held-out chunks: mean of {len(result.runs)} trials"
+    title = "Wrong answers on held-out chunks" + f": mean of {len(result.runs)} trials" * (len(result.runs) > 1)
     figure, [axes] = panels(1, len(kinds), (max(3.7 * len(kinds), 7), 4.2), title)
     for kind, ax in zip(kinds, axes, strict=True):
         mistakes(result, kind, ax=ax)

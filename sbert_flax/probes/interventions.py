@@ -11,7 +11,7 @@ from sbert_flax.corpus import Chunks, fingerprints
 from sbert_flax.prediction import answers
 from sbert_flax.probes.cases import Cases
 from sbert_flax.run import Run
-from sbert_flax.vocab import MASK, PAD, SILENCE
+from sbert_flax.vocab import MASK, PAD, SILENCE, Vocabulary
 
 # What is asked for, then what is changed.
 INTERVENTIONS = (
@@ -43,6 +43,14 @@ def _flipped(cases: Cases, positions: Int[np.ndarray, "case width"], values: Int
     return _Change(case, chunks)
 
 
+def _values(vocabulary: Vocabulary, unit: list[int], held_out: Chunks) -> Int[np.ndarray, "row width"]:
+    """Every value of one sense. Twins take only values that are seen to go together."""
+    if len(unit) > 1:
+        return held_out[:, unit]
+    sense = vocabulary.columns[unit[0]]
+    return np.array([[vocabulary.token(value, sense)] for value in vocabulary.senses[sense]])
+
+
 def _silenced(cases: Cases) -> Chunks:
     chunks = np.where(cases.utterance, PAD, cases.chunks)
     chunks[np.arange(len(chunks)), cases.utterance.argmax(1)] = SILENCE
@@ -57,7 +65,7 @@ def _experiments(cases: Cases, held_out: Chunks) -> Iterator[tuple[Bool[np.ndarr
     swapped = _flipped(cases, cases.at[:, None], cases.chunks[particle][:, None])
     for unit in cases.units.values():
         sense = np.broadcast_to(np.isin(positions, unit), particle.shape)
-        flipped = _flipped(cases, np.tile(unit, (len(every), 1)), held_out[:, unit])
+        flipped = _flipped(cases, np.tile(unit, (len(every), 1)), _values(cases.vocabulary, unit, held_out))
         blanked = _Change(every, np.where(sense, MASK, cases.chunks))
         yield from ((asked, change) for asked in (particle, cases.content) for change in (flipped, blanked))
         yield from ((sense, change) for change in (silenced, swapped))

@@ -63,7 +63,9 @@ def corpus_of(source: files.Destination = PAPER, encoding: str | None = None) ->
         )
     about: dict[str, list[str]] = {}
     for content in rules.contents.values():
-        about.setdefault(content.words, []).extend(content.holds)
+        # The rules may never let a content be said, and then the model does not know its words.
+        if all(map(corpus.vocabulary.token, content.words.split())):
+            about.setdefault(content.words, []).extend(content.holds)
     is_the_papers = rules == _rules(*_text(PAPER, None))
     return dataclasses.replace(corpus, about=about, sample=rules.sample, is_the_papers=is_the_papers)
 

@@ -25,10 +25,10 @@ def animals():
 
 @pytest.fixture(scope="session")
 def japanese(animals, tmp_path_factory):
-    """The default run on that world's chunks, given as a plain corpus in Shift-JIS with wide spaces."""
+    """A narrow, short run on that world's chunks, given as a plain corpus in Shift-JIS with wide spaces."""
     path = tmp_path_factory.mktemp("corpus") / "animals.csv"
     path.write_bytes(sbert.world(animals).to_csv(index=False).replace(" ", "\u3000").encode("shift_jis"))
-    return sbert.train(path)
+    return sbert.train(path, width=32, dropout=0, masks_per_chunk=30, learning_rate=6e-3)
 
 
 @pytest.fixture

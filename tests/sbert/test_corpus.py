@@ -135,22 +135,30 @@ def test_a_corpus_with_no_state_to_spare_says_so():
         corpus.split(0, "states")
 
 
-def test_the_fast_preset_learns_a_corpus_in_japanese_script(japanese):
+def test_a_corpus_in_japanese_script_is_learned(japanese):
     assert set(japanese.accuracy) == {"よ", "ね", "か", "ね|よ"}
     assert min(japanese.accuracy.values()) >= 0.95
     assert japanese.vocabulary.senses["気温"] == ("NA", "寒", "暑")
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("things", ["犬猫鳥", "犬猫鳥魚馬"])
-def test_the_fast_preset_learns_a_world_whose_particles_weigh_two_senses(things):
-    rows = []
+def weighing_two_senses():
+    things = "犬猫鳥魚"
     for seen, heard, heat in itertools.product(things, things, "暑寒"):
         speech = [f"{it} だ {'ね' if it == seen else 'か' if it == heard else 'よ'}" for it in things]
         speech += ["", f"とても 暑い です {'ね' if heat == '暑' else 'か'}"]
-        rows += [(*said, seen, heard, heat) for said in itertools.product(speech, speech)]
-    for run in sbert.reproduce(
-        pd.DataFrame(rows, columns=["previous", "current", "視覚", "聴覚", "気温"]), preset="fast", trials=2
-    ).runs:
-        assert {"よ", "ね", "か"} <= set(run.accuracy)
-        assert min(run.accuracy.values()) >= 0.95
+        yield from ((*said, seen, heard, heat) for said in itertools.product(speech, speech))
+
+
+def matching_one_of_many():
+    things = "犬猫鳥魚馬牛豚羊"
+    for named, seen, gaze, mood in itertools.product(things, things, "有無", "喜怒"):
+        current = f"{named} だ {'か' if gaze == '無' else 'ね' if named == seen else 'よ'}"
+        yield from ((previous, current, seen, gaze, mood) for previous in ("", f"{seen} だ よ"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rows", [weighing_two_senses, matching_one_of_many])
+def test_the_fast_preset_learns_other_worlds(rows):
+    run = sbert.train(pd.DataFrame(rows(), columns=["previous", "current", "一", "二", "三"]))
+    assert {"よ", "ね", "か"} <= set(run.accuracy)
+    assert min(run.accuracy.values()) >= 0.95

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 
@@ -68,10 +69,10 @@ def test_another_jobs_unfinished_run_is_given_up_only_when_asked(tmp_path):
 
 
 def test_changed_data_do_not_resume(tmp_path, animals, japanese):
-    table = sbert.world(animals)
-    out = stopped(sbert.train, tmp_path / "run", 0.6, corpus=table, epochs=2)
+    table, settings = sbert.world(animals), dataclasses.asdict(japanese.settings) | {"epochs": 2}
+    out = stopped(sbert.train, tmp_path / "run", 0.6, corpus=table, **settings)
     with pytest.raises(sbert.InputError, match="unfinished run with other data"):
-        sbert.train(table.replace("犬", "狐"), out=out, epochs=2)
+        sbert.train(table.replace("犬", "狐"), out=out, **settings)
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-9], lambda data: data[:9999] + b"bad!" + data[10003:]])

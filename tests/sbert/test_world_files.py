@@ -1,5 +1,6 @@
 import itertools
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -133,6 +134,16 @@ def test_a_fault_is_named_with_its_key(old, new, message, write):
     assert SMALL.count(old) == 1
     with pytest.raises(sbert.DataError, match=message):
         worlds.corpus_of(write(SMALL.replace(old, new)))
+
+
+def test_a_world_says_what_its_spoken_contents_are_about(write):
+    unsayable = SMALL.replace('holds = { sight = "cat" }', 'holds = { sight = "cat", mood = "none" }')
+    assert worlds.corpus_of(write(unsayable)).about == {"Inu da": ["sight"]}
+
+
+def test_the_manuals_world_has_the_size_it_says(write):
+    page = (Path(__file__).parents[2] / "docs/worlds.md").read_text("utf-8")
+    assert f"allows {len(sbert.world(write(page.split('```toml')[1].split('```')[0])))} chunks" in page
 
 
 def free_world(senses, values, contents):
