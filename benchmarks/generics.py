@@ -1,15 +1,12 @@
 """The generics model against memo and WebPPL, in one run: python -m benchmarks.generics [PART ...]
 
-It stops with an error if any peer's numbers differ from ours. It runs on whatever device JAX has; on an accelerator
-both sides leave their results there.
+It stops with an error if any peer's numbers differ from ours. It runs on whatever device JAX has, and both sides
+bring their results to the host.
 """
 
-import argparse
 import functools
-import importlib.metadata
 import json
 import math
-import platform
 import runpy
 import subprocess
 import sys
@@ -21,11 +18,10 @@ import numpy as np
 import scipy.optimize
 
 import rsa_jax as rsa
-from benchmarks.timing import once, race, show
-from rsa_jax.compiling import compiler_options, on_cpu
-from rsa_jax.inference import descent, search, setup
-from rsa_jax.support import machine
-from rsa_jax.sweeps import chunks, space
+from benchmarks.timing import agree, fastest, main, once, race, show
+from rsa_jax.compiling import compiler_options
+from rsa_jax.inference import binding, descent, search
+from rsa_jax.sweeps import programs
 
 HERE = Path(__file__).parent
 SPEAKERS = {"alpha1": 1.7, "alpha2": 2.3, "cost": 0.1}
@@ -79,20 +75,6 @@ def sig_table(model):
     return sigs / sigs.sum(1, keepdims=True)
 
 
-def agree(what, ours, theirs, tolerance):
-    gap = float(np.max(np.abs(np.asarray(ours) - theirs) / np.maximum(1, np.abs(theirs))))
-    if not gap <= tolerance:
-        sys.exit(f"{what} differs from rsa_jax by {gap:.2g}, more than {tolerance:g}.")
-    return gap
-
-
-def fastest(candidates):
-    """The quickest of some ways to do the same work, and the time of its first call."""
-    trials = [(once(work)[0], min(once(work)[0] for _ in range(2)), work) for work in candidates]
-    first, _, work = min(trials, key=lambda trial: trial[1])
-    return work, first
-
-
 def memo_sweep(form, batch, priors, thresholds):
     """memo is spared the priors and the mixing of sigs: they are ready on the device."""
 
@@ -103,14 +85,8 @@ def memo_sweep(form, batch, priors, thresholds):
 
         return jax.lax.map(one_prior, priors, batch_size=batch)
 
-    return functools.partial(run, *jax.device_put((priors, thresholds, tuple(SPEAKERS.values()))))
-
-
-def our_sweep(model, values):
-    if on_cpu():
-        return rsa.sweep(model, values)
-    plan = chunks.Plan(model, space.grid(model, values), ("endorsement",), np.dtype("float32"), shortcut=True)
-    return [plan.compute(chunk) for chunk in plan.layout.chunks(workers=1)]
+    arguments = jax.device_put((priors, thresholds, tuple(SPEAKERS.values())))
+    return lambda: np.asarray(run(*arguments))
 
 
 def sweep_row(bins, counts, weightings, rounds):
@@ -121,8 +97,8 @@ def sweep_row(bins, counts, weightings, rounds):
         priors = np.asarray(plain_prior(model.bins, *mesh))
     thresholds = np.atleast_2d(grid["sig_weights"]) @ sig_table(model)
 
-    rivals = {"ours": functools.partial(our_sweep, model, grid | SPEAKERS)}
-    chunks._programs.cache_clear()
+    rivals = {"ours": functools.partial(rsa.sweep, model, grid | SPEAKERS)}
+    programs._compiled.cache_clear()
     jax.clear_caches()
     first, share = {"ours": once(rivals["ours"])[0]}, {"ours": 1, "tuned": 1}
     ours = rsa.sweep(model, grid | SPEAKERS)["endorsement"].values.reshape(count, weightings, bins)
@@ -162,7 +138,7 @@ def gradient_row(bins, starts, rounds):
     """What each step of `fit` evaluates: the loss on the context counts and its gradient, for every start."""
     model = model_with(bins)
     counts = rsa.datasets.context_counts().drop(columns="context").groupby("prevalence", as_index=False).sum()
-    task = jax.device_put(setup.Setup(rsa.Analysis(model, counts)).problem)
+    task = jax.device_put(binding.bind(rsa.Analysis(model, counts)).problem)
     untied = jax.device_put(search.tie(task, search.nestings(task)[-1]))
     angles = jnp.asarray(np.random.default_rng(0).uniform(0.2, 0.5, (starts, task.size)))
     endorsed, rejected = counts["endorsed"].to_numpy(), (counts["trials"] - counts["endorsed"]).to_numpy()
@@ -301,20 +277,5 @@ def memory(_):
     show("Memory of a first sweep, compiling included", rows)
 
 
-def main():
-    parts = {part.__name__: part for part in (sweeps, gradients, fits, webppl, memory)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=list(parts), help="default: all")
-    parser.add_argument("--rounds", type=int, default=7, help="turns that each rival takes")
-    arguments = parser.parse_args()
-    # Otherwise an accelerator would give memo's matrix products fewer digits than the check needs.
-    jax.config.update("jax_default_matmul_precision", "highest")
-    jax.config.update("jax_enable_compilation_cache", False)
-    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in ("jax", "memo-lang"))
-    print(f"{jax.devices()[0].device_kind}, {machine.cores()} cores, Python {platform.python_version()}, {versions}")
-    for name in arguments.parts or parts:
-        parts[name](arguments.rounds)
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, sweeps, gradients, fits, webppl, memory)

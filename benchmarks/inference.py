@@ -19,7 +19,7 @@ from benchmarks.bert import peak_megabytes
 from benchmarks.timing import once, race, show
 from rsa_jax.compiling import compiler_options
 from rsa_jax.inference import nuts
-from rsa_jax.inference.setup import Setup
+from rsa_jax.inference.binding import bind
 
 CHAINS, WARMUP, DRAWS, STEPS = 4, 500, 1_000, 500
 PEERS = {"memo + NumPyro, usual": False, "memo + NumPyro, tuned": True}
@@ -28,7 +28,7 @@ PEERS = {"memo + NumPyro, usual": False, "memo + NumPyro, tuned": True}
 def gradients(study, rounds):
     from benchmarks.memo_study import model_of
 
-    problem = Setup(study.analysis()).problem
+    problem = bind(study.analysis()).problem
     point = jnp.asarray(np.random.default_rng(0).uniform(-1, 1, problem.size))
 
     def theirs(model, free):

@@ -15,11 +15,12 @@ from rsa_jax.support import lazy
 
 if TYPE_CHECKING:
     from rsa_jax import (
-        agents,
         binning,
         datasets,
+        gallery,
         generics,
         generics_layers,
+        layers,
         likelihoods,
         logspace,
         masses,
@@ -31,28 +32,35 @@ if TYPE_CHECKING:
     from rsa_jax.inference.analysis import Analysis
     from rsa_jax.inference.comparison import Comparison, compare
     from rsa_jax.inference.fitting import fit
-    from rsa_jax.inference.likelihood import Likelihood
+    from rsa_jax.inference.likelihood import Choice, Likelihood, Slider
     from rsa_jax.inference.posterior import Posterior, sample
     from rsa_jax.inference.replicates import Bootstrap, bootstrap
     from rsa_jax.inference.result import Fit
     from rsa_jax.inference.simulation import recover, simulate
     from rsa_jax.inference.storage import load_fit
     from rsa_jax.model import Evaluation, Model
+    from rsa_jax.models.custom import Custom
+    from rsa_jax.models.game import Game
     from rsa_jax.models.generics import Generics
-    from rsa_jax.parameters import Mixture, Parameter, Probability
+    from rsa_jax.models.labelled import table
+    from rsa_jax.parameters import Mixture, Parameter, Probability, Vector
     from rsa_jax.ratings import Ratings
     from rsa_jax.reporting import report
     from rsa_jax.reproduction import Reproduction, reproduce
     from rsa_jax.sweeps.running import sweep
     from rsa_jax.sweeps.saving import save
+    from rsa_jax.sweeps.stores import open_sweep
 
 __all__ = [
     "Analysis",
     "Bootstrap",
+    "Choice",
     "Comparison",
+    "Custom",
     "DataError",
     "Evaluation",
     "Fit",
+    "Game",
     "Generics",
     "InputError",
     "Likelihood",
@@ -66,20 +74,24 @@ __all__ = [
     "Ratings",
     "Reproduction",
     "ResultWarning",
+    "Slider",
     "TooLargeError",
     "UndefinedError",
-    "agents",
+    "Vector",
     "binning",
     "bootstrap",
     "compare",
     "datasets",
     "fit",
+    "gallery",
     "generics",
     "generics_layers",
+    "layers",
     "likelihoods",
     "load_fit",
     "logspace",
     "masses",
+    "open_sweep",
     "plots",
     "priors",
     "read_analyses",
@@ -91,14 +103,18 @@ __all__ = [
     "simulate",
     "studies",
     "sweep",
+    "table",
 ]
 
 _HOMES = {
     "Analysis": "inference.analysis",
     "Bootstrap": "inference.replicates",
+    "Choice": "inference.likelihood",
     "Comparison": "inference.comparison",
+    "Custom": "models.custom",
     "Evaluation": "model",
     "Fit": "inference.result",
+    "Game": "models.game",
     "Generics": "models.generics",
     "Likelihood": "inference.likelihood",
     "Mixture": "parameters",
@@ -108,10 +124,13 @@ _HOMES = {
     "Probability": "parameters",
     "Ratings": "ratings",
     "Reproduction": "reproduction",
+    "Slider": "inference.likelihood",
+    "Vector": "parameters",
     "bootstrap": "inference.replicates",
     "compare": "inference.comparison",
     "fit": "inference.fitting",
     "load_fit": "inference.storage",
+    "open_sweep": "sweeps.stores",
     "read_analyses": "analysis_files",
     "recover": "inference.simulation",
     "report": "reporting",
@@ -120,6 +139,7 @@ _HOMES = {
     "save": "sweeps.saving",
     "simulate": "inference.simulation",
     "sweep": "sweeps.running",
+    "table": "models.labelled",
 }
 __getattr__ = lazy.loader(__name__, __all__, _HOMES)
 

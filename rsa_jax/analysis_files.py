@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from rsa_jax.errors import DataError, ParameterError
+from rsa_jax.inference import likelihood
 from rsa_jax.inference.analysis import Analysis
-from rsa_jax.inference.likelihood import Likelihood
-from rsa_jax.models.generics import Generics
+from rsa_jax.models import building
 from rsa_jax.ratings import Ratings
 from rsa_jax.support.errors import listing, suggestion
 from rsa_jax.support.files import Destination
@@ -29,7 +29,6 @@ RUN_KEYS = (
     "folds",
     "groups",
 )
-_OBJECTS: dict[str, Any] = {"model": Generics, "ratings": Ratings, "likelihood": Likelihood}
 
 
 def _checked(table: Any, known: Collection[str] | None, where: str) -> Settings:
@@ -56,9 +55,15 @@ def overlaid(base: Settings, changes: Settings) -> Settings:
 def _from_file(table: Any, path: Path, where: str, also: Collection[str] = ()) -> Settings:
     """One analysis's settings, checked, with paths taken from the file's own folder."""
     settings = _checked(table, [*_keys(Analysis), *also], where)
-    for name, maker in _OBJECTS.items():
+    for name, keys in {
+        "model": building.SETTINGS,
+        "ratings": _keys(Ratings),
+        "likelihood": likelihood.SETTINGS,
+    }.items():
         if name in settings:
-            settings[name] = _checked(settings[name], _keys(maker), f"[{name}] in {where}")
+            settings[name] = _checked(settings[name], keys, f"[{name}] in {where}")
+    if "model" in settings:
+        settings["model"] = building.with_files_in(path.parent, settings["model"])
     for holder in (settings, settings.get("ratings", {})):
         for key in {"data", "catch"} & set(holder):
             if not isinstance(holder[key], str):
@@ -88,17 +93,17 @@ def read_settings(path: Destination) -> tuple[dict[str, Settings], Settings]:
 def build(settings: Settings) -> Analysis:
     options = dict(settings)
     if "data" not in options:
-        raise ParameterError('The analysis names no endorsements. Add data = "FILE" above its first table.')
+        raise ParameterError('The analysis names no data. Add data = "FILE" above its first table.')
     if "ratings" in options:
         rating_options = dict(options["ratings"])
         if "data" not in rating_options:
             raise ParameterError('The ratings have options but no file. Add data = "FILE" to them (--ratings FILE).')
         options["ratings"] = Ratings(rating_options.pop("data"), **rating_options)
     model = dict(options.pop("model", {}))
-    if "ratings" in options and not {"bins", "edges"} & set(model):
+    if "ratings" in options and not {"bins", "edges", "meaning"} & set(model):
         model["edges"] = "ratings"
-    options["likelihood"] = Likelihood(**options.get("likelihood", {}))
-    return Analysis(Generics(**model), **options)
+    options["likelihood"] = likelihood.from_settings(options.get("likelihood", {}))
+    return Analysis(building.from_settings(model, options.get("encoding")), **options)
 
 
 def read_analyses(path: Destination) -> dict[str, Analysis]:

@@ -1,9 +1,10 @@
 """What the cells of a column mean: counts, responses, prevalences and groups, as people write them."""
 
+import functools
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,8 +41,12 @@ def _count(text: str) -> float:
     return count
 
 
+def tallies(table: Table, column: pd.Series) -> np.ndarray:
+    return _parsed(table, column, _count)
+
+
 def counts(table: Table, endorsed_column: pd.Series, trials_column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    endorsed, trials = _parsed(table, endorsed_column, _count), _parsed(table, trials_column, _count)
+    endorsed, trials = tallies(table, endorsed_column), tallies(table, trials_column)
     if (excess := endorsed > trials).any():
         advice = "Are the two columns swapped?" if (endorsed >= trials).all() else "Correct one of the two counts."
         raise table.problem(
@@ -59,11 +64,28 @@ def numbers(table: Table, column: pd.Series) -> np.ndarray:
     return _parsed(table, column, number)
 
 
+def degrees(table: Table, column: pd.Series) -> np.ndarray:
+    """Numbers, percentages, or truth values as 1 and 0."""
+    words = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+
+    def degree(text: str) -> float:
+        if text.casefold() in words:
+            return words[text.casefold()]
+        number = _number(text.removesuffix("%").strip(), "It must be a number, true or false. Write 0 for none.")
+        return number / 100 if text.endswith("%") else number
+
+    return _parsed(table, column, degree)
+
+
+def is_missing(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
 def missing(table: Table, column: pd.Series) -> np.ndarray:
-    return _parsed(table, column, lambda text: text.casefold() in _MISSING) == 1
+    return _parsed(table, column, is_missing) == 1
 
 
-def _word(label: Any) -> str:
+def word(label: Any) -> str:
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(label).strip().casefold())
 
 
@@ -72,21 +94,21 @@ def responses(table: Table, column: pd.Series, labels: Mapping[Any, Any], advice
     meanings = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0) | dict.fromkeys(_MISSING, math.nan)
     given = {}
     for label, meaning in labels.items():
-        if (word := "" if meaning is None else _word(meaning)) not in meanings:
+        if (meant := "" if meaning is None else word(meaning)) not in meanings:
             raise ParameterError(f"labels gives {label!r} the meaning {meaning!r}. Use 1, 0, or 'NA' for no response.")
-        given[_word(label)] = meanings[word]
+        given[word(label)] = meanings[meant]
     meanings |= given
 
     def response(text: str) -> float:
-        if _word(text) not in meanings:
+        if word(text) not in meanings:
             raise ValueError(advice)
-        return meanings[_word(text)]
+        return meanings[word(text)]
 
     return _parsed(table, column, response)
 
 
-def _prevalence(text: str) -> tuple[float, bool]:
-    advice = "A prevalence must be a number from 0 to 1, or a percentage from 0 to 100."
+def _share(noun: str, text: str) -> tuple[float, bool]:
+    advice = f"A {noun} must be a number from 0 to 1, or a percentage from 0 to 100."
     value = _number(text.removesuffix("%").strip(), advice)
     if not 0 <= value <= 100:
         raise ValueError(advice)
@@ -94,17 +116,17 @@ def _prevalence(text: str) -> tuple[float, bool]:
 
 
 def prevalences(
-    table: Table, column: pd.Series, scale: str | None, flag: str = "--scale"
+    table: Table, column: pd.Series, scale: str | None, flag: str = "--scale", noun: str = "prevalence"
 ) -> tuple[np.ndarray, list[str]]:
     """Proportions, and a note if the column was read as percentages."""
     if scale not in (None, "proportion", "percent"):
         raise ParameterError(f"scale must be 'proportion' (0 to 1) or 'percent' (0 to 100); got {scale!r}.")
-    codes, parsed = table.parse(column, _prevalence)
+    codes, parsed = table.parse(column, functools.partial(_share, noun))
     values, marked = (np.array(part)[codes] for part in zip(*parsed, strict=True))
     above_one, fractions = ~marked & (values > 1), ~marked & (values > 0) & (values < 1)
 
     def describe(row: int) -> str:
-        return f"a prevalence of {values[row]:g}"
+        return f"a {noun} of {values[row]:g}"
 
     if scale == "proportion" and above_one.any():
         raise table.problem(above_one, describe, "Proportions end at 1. Correct it, or use the scale 'percent'.")
@@ -121,6 +143,22 @@ def prevalences(
     in_percent = marked | (scale == "percent" or (scale is None and percents.any()))
     notes = [f"Read {column.name} as percentages, from 0 to 100."] if in_percent.any() else []
     return np.where(in_percent, values / 100, values), notes
+
+
+def as_labels(names: Sequence[Any]) -> list[Any]:
+    """An axis's labels: numbers if they all are, and otherwise text."""
+    texts = [unicodedata.normalize("NFC", str(name)).strip() for name in names]
+    if not all(_NUMBER.fullmatch(text) and not re.fullmatch(r"0\d+|[1-9]\d{0,2},\d{3}", text) for text in texts):
+        return texts
+    values = [_number(text, "") for text in texts]
+    return [int(value) for value in values] if all(value.is_integer() for value in values) else values
+
+
+def labels(table: Table, column: pd.Series) -> pd.Categorical:
+    """A column of an axis's labels, whose categories are in the order of their first rows."""
+    codes, names = pd.factorize(groups(table, column))
+    merged, distinct = pd.factorize(pd.Index(as_labels(list(names))))
+    return pd.Categorical.from_codes(merged[codes], distinct)
 
 
 def _group(text: str) -> str:

@@ -14,7 +14,7 @@ from rsa_jax.support.tables import Source, Table, read_table
 
 ROLES = ("prevalence", "endorsed", "trials", "response")
 OPTIONAL_ROLES = ("kind", "property", "participant", "pass")
-_RESULT_COLUMNS = ("observed", "predicted", "conditioned", "log_score", "endorsement")
+RESULT_COLUMNS = ("observed", "predicted", "conditioned", "log_score", "endorsement")
 _RESPONSE_ADVICE = (
     "Write responses as 1/0, true/false, yes/no or agree/disagree, or say what it means with "
     "labels={LABEL: 1} (--label LABEL=1)."
@@ -45,7 +45,7 @@ class Columns:
         option, flag = (f"{self.whose} columns", "--ratings-column") if self.whose else ("columns", "--column")
         how = f" Name yours with {option}={{{role!r}: NAME}} ({flag} {role}=NAME)."
         return self.table.column(
-            self.mapped.get(role, role), how if self.whose or role in ROLES + OPTIONAL_ROLES else ""
+            self.mapped.get(role, role), how if self.whose or role in (*ROLES, *OPTIONAL_ROLES, "rating") else ""
         )
 
     def only(self, rows: np.ndarray) -> "Columns":
@@ -90,7 +90,7 @@ class Endorsements:
 
 def open_table(source: Source, groupings: Sequence[str], columns: Mapping[str, str], encoding: str | None) -> Table:
     for name in groupings:
-        if not isinstance(name, str) or name in (*ROLES, *_RESULT_COLUMNS):
+        if not isinstance(name, str) or name in (*ROLES, *RESULT_COLUMNS):
             raise ParameterError(f"Cannot group by {name!r}. Name one column of conditions, such as a context.")
     return read_table(source, [columns.get(role, role) for role in (*ROLES, *groupings)], encoding)
 

@@ -56,7 +56,7 @@ def _log_ratio_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) 
 
 
 @jax.jit
-def _exp(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
+def exp(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
     """e to the x. In float32 the relative error grows to |x| roundings, as that of x itself does."""
     if x.dtype != jnp.float32 or not on_cpu():
         return jnp.exp(x)
@@ -70,7 +70,7 @@ def _exp(x: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
 @jax.custom_jvp
 def sigmoid_pair(log_odds: Float[Array, "*shape"]) -> tuple[Float[Array, "*shape"], Float[Array, "*shape"]]:
     """p and 1 − p for the p that has these log odds. Where p underflows, 1 − p may be NaN."""
-    odds_against = _exp(-log_odds)
+    odds_against = exp(-log_odds)
     p = 1 / (1 + odds_against)
     return p, odds_against * p
 

@@ -9,38 +9,42 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from rsa_jax import agents, logspace
 from rsa_jax.generics import Grid
+from rsa_jax.layers import Named, choose, log, marginal, update
 from rsa_jax.logspace import Weights
 
 
-class Layers(NamedTuple):
-    """Each agent's log probabilities. A distribution that is undefined is -inf throughout."""
+class Agents(NamedTuple):
+    """Each agent, over `utterance` (the generic, then silence), `prevalence`, `threshold` and `sig`."""
 
-    l0: Float[Array, "utterance threshold prevalence *batch"]
-    s1: Float[Array, "utterance threshold prevalence *batch"]
-    l1: Float[Array, "utterance prevalence threshold sig *batch"]
-    s2: Float[Array, "utterance prevalence *batch"]
+    l0: Named
+    s1: Named
+    l1: Named
+    s2: Named
 
 
-def layers(
+def agents(
     grid: Grid,
     log_prior: Float[Array, "prevalence *#batch"],
     sig_weights: Weights,
     alpha1: Float[Array, "*#batch"],
     alpha2: Float[Array, "*#batch"],
     cost: Float[Array, "*#batch"],
-) -> Layers:
-    """L0, S1, L1 and S2, with the generic first and silence second along `utterance`."""
-    batch = (None,) * (log_prior.ndim - 1)
-    passes = jnp.arange(len(grid.bins)) >= grid.steps[:, None]
-    log_meaning = logspace.log(jnp.stack([passes, jnp.ones_like(passes)]).astype(log_prior.dtype))[..., *batch]
-    costs = jnp.stack([cost, jnp.zeros_like(cost)])
+) -> Agents:
+    """L0, S1, L1 and S2."""
+    sizes = {"utterance": 2, "threshold": len(grid.steps), "prevalence": len(grid.bins), "sig": len(sig_weights.log)}
 
-    l0 = agents.listener(log_prior[None, None], log_meaning, axes=(2,))
-    s1 = agents.speaker(l0, alpha1, costs[:, None, None])
-    log_threshold_and_sig = grid.log_thresholds.astype(log_prior.dtype)[..., *batch] + sig_weights.log
-    log_world = log_prior[:, None, None] + log_threshold_and_sig
-    l1 = agents.listener(log_world[None], s1.swapaxes(1, 2)[:, :, :, None], axes=(1, 2, 3))
-    s2 = agents.speaker(agents.marginal(l1, axes=(2, 3))[:, :, 0, 0], alpha2, costs[:, None])
-    return Layers(l0, s1, l1, s2)
+    def axes(*names: str) -> dict[str, range]:
+        return {name: range(sizes[name]) for name in names}
+
+    passes = (jnp.arange(len(grid.bins)) >= grid.steps[:, None]).astype(log_prior.dtype)
+    meaning = Named.of(jnp.stack([passes, jnp.ones_like(passes)]), axes("utterance", "threshold", "prevalence"))
+    prior, sigs = Named.of_logs(log_prior, axes("prevalence")), Named.of_logs(sig_weights.log, axes("sig"))
+    thresholds = Named.of_logs(grid.log_thresholds.astype(log_prior.dtype), axes("threshold", "sig"))
+    costs = Named.of(jnp.stack([cost, jnp.zeros_like(cost)]), axes("utterance"))
+
+    l0 = update(prior, meaning, over="prevalence")
+    s1 = choose(Named.of(alpha1, {}) * (log(l0) - costs), over="utterance")
+    l1 = update(prior, sigs, thresholds, s1, over=["prevalence", "threshold", "sig"])
+    s2 = choose(Named.of(alpha2, {}) * (log(marginal(l1, keep="prevalence")) - costs), over="utterance")
+    return Agents(l0, s1, l1, s2)

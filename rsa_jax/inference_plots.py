@@ -24,7 +24,7 @@ def _rows(table: pd.DataFrame, column: str, value: Any) -> pd.DataFrame:
 
 def predicted(predictions: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """Observed against predicted rates, from any result's `predictions`. A posterior's have their 95% ranges."""
-    ax = labelled_axes(ax, "predicted endorsement", "observed endorsement")
+    ax = labelled_axes(ax, "predicted", "observed")
     ax.plot([0, 1], [0, 1], color=COLOURS[-1], linewidth=1)
     if "low" in predictions:
         ax.vlines(predictions["predicted"], predictions["low"], predictions["high"], color=COLOURS[0], alpha=0.25)

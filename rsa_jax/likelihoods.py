@@ -1,10 +1,11 @@
 """The likelihood of endorsement counts, given a model's log odds at each bin."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import gammaln, logsumexp
 from jaxtyping import Array, Float, Int
 
@@ -26,11 +27,29 @@ class Cells(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """Responses, and how many times each person counts. Without intercepts, everyone is pooled as one person."""
+    """Responses, and how many times each person counts. Without intercepts, everyone is pooled as one person.
+
+    A rating counts as that share of an endorsement. Its `moments` are its square, and whether it is at either end.
+    """
 
     endorsed: Float[Any, "person cell #batch"]
     rejected: Float[Any, "person cell #batch"]
     copies: Float[Any, "person #batch"]
+    moments: Float[Any, "3 person cell #batch"] | None = None
+
+    @classmethod
+    def out_of(cls, endorsed: Any, trials: Any, moments: Any = None) -> "Counts":
+        """Counts in which each person counts once."""
+        return cls(1.0 * endorsed, 1.0 * (trials - endorsed), np.ones((len(endorsed), 1)), moments)
+
+    @property
+    def trials(self) -> Float[Any, "person cell #batch"]:
+        return self.endorsed + self.rejected
+
+    def each(self, change: Callable[[Any], Any]) -> "Counts":
+        """The counts with a change to every sum over trials."""
+        moments = None if self.moments is None else change(self.moments)
+        return Counts(change(self.endorsed), change(self.rejected), self.copies, moments)
 
 
 class Judgement(NamedTuple):
@@ -70,14 +89,14 @@ def stated_rates(log_odds: Float[Array, "bin condition batch"], cells: Cells) ->
     return logspace.mix(split, [below[0], above[0]]), logspace.mix(split, [below[1], above[1]])
 
 
-def _term(count: Array, log_rate: Array) -> Array:
+def term(count: Array, log_rate: Array) -> Array:
     """What never happened adds 0, even if it is impossible."""
     return count * jnp.where(count > 0, log_rate, 0.0)
 
 
 def bernoulli(rates: LogRates, endorsed: Array, rejected: Array) -> Array:
     """The log-likelihood of independent responses."""
-    return _term(endorsed, rates[0]) + _term(rejected, rates[1])
+    return term(endorsed, rates[0]) + term(rejected, rates[1])
 
 
 def beta_binomial(rates: LogRates, endorsed: Array, rejected: Array, correlation: Array) -> Array:
@@ -88,7 +107,7 @@ def beta_binomial(rates: LogRates, endorsed: Array, rejected: Array, correlation
         # The first factor stays a log, so that a rate of 0 is no pole.
         log_start = log_rate + log_concentration
         start, first = jnp.exp(log_start), jnp.minimum(count, 1)
-        return _term(first, log_start) + gammaln(start + jnp.maximum(count, 1)) - gammaln(start + 1)
+        return term(first, log_start) + gammaln(start + jnp.maximum(count, 1)) - gammaln(start + 1)
 
     return log_rising(rates[0], endorsed) + log_rising(rates[1], rejected) - log_rising(0.0, endorsed + rejected)
 
@@ -109,7 +128,7 @@ def _by_person(rates: LogRates, counts: Counts, log_weights: Array) -> Float[Arr
         return jnp.einsum(f"{axes},ncb->npb", count, rate, precision="highest")
 
     people = logsumexp(summed(counts.endorsed, rates[0]) + summed(counts.rejected, rates[1]) + log_weights, axis=0)
-    return _term(counts.copies, jnp.where(people < _IMPOSSIBLE / 2, -jnp.inf, people))
+    return term(counts.copies, jnp.where(people < _IMPOSSIBLE / 2, -jnp.inf, people))
 
 
 def judge(

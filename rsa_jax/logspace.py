@@ -33,6 +33,19 @@ def power(log_value: Float[Array, "*#shape"], exponent: Float[ArrayLike, "*#shap
     return jnp.where(log_value == -jnp.inf, -jnp.inf, exponent * finite(log_value))
 
 
+def scaled(first: Float[Array, "*#shape"], second: Float[Array, "*#shape"]) -> Float[Array, "*shape"]:
+    """The product, where 0 × -inf is -inf, its limit from above. An infinite product passes on no gradient."""
+    first_finite, second_finite = (jnp.where(jnp.isinf(x), 0.0, x) for x in (first, second))
+    first_sign, second_sign = (lax.stop_gradient(jnp.where(x == 0, jnp.copysign(1, x), x)) for x in (first, second))
+    return jnp.where(jnp.isinf(first) | jnp.isinf(second), first_sign * second_sign, first_finite * second_finite)
+
+
+def weighted(first: Float[Array, "*#shape"], second: Float[Array, "*#shape"]) -> Float[Array, "*shape"]:
+    """The product, where 0 × -inf is 0: a term that has no weight."""
+    product = scaled(first, second)
+    return jnp.where(jnp.isinf(product) & ((first == 0) | (second == 0)), 0.0, product)
+
+
 def _lesser_over_greater(first: Float[Array, "*#shape"], second: Float[Array, "*#shape"]) -> Float[Array, "*shape"]:
     gap = jnp.where(first >= second, second - first, first - second)
     return jnp.exp(jnp.where(jnp.isnan(gap), -jnp.inf, gap))
@@ -68,14 +81,20 @@ def largest(log_values: Float[Array, "term *batch"]) -> Float[Array, "*batch"]:
     return scans.fold(jnp.maximum, -jnp.inf, lambda terms: terms.max(0), lax.stop_gradient(log_values))
 
 
+def largest_along(log_values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
+    """As `largest`, along any axes."""
+    return scans.max_along(lax.stop_gradient(log_values), axes)
+
+
+def total_along(log_values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
+    """The log of the sum along any axes; -inf where every term is."""
+    shift = finite(largest_along(log_values, axes))
+    return log(scans.sum_along(jnp.exp(log_values - jnp.expand_dims(shift, axes)), axes)) + shift
+
+
 def total(*log_factors: Float[Array, "term *#batch"]) -> Float[Array, "*batch"]:
     """The log of the sum, along the first axis, of the product of the factors; -inf where every term is."""
-
-    def at_once(terms: Array) -> Array:
-        shift = finite(largest(terms))
-        return log(jnp.exp(terms - shift).sum(0)) + shift
-
-    return scans.fold(add, -jnp.inf, at_once, *log_factors, times=jnp.add)
+    return scans.fold(add, -jnp.inf, lambda terms: total_along(terms, (0,)), *log_factors, times=jnp.add)
 
 
 def normalize(log_values: Float[Array, "term *batch"]) -> Float[Array, "term *batch"]:

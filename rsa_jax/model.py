@@ -1,12 +1,12 @@
 """The protocol that `sweep` and `fit` are written against: named parameters and one pure function."""
 
 import dataclasses
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from rsa_jax.errors import ModelError, ParameterError
@@ -52,23 +52,28 @@ class Model:
             the values' own float type. Given a float type, it may work in that and cut corners, if it reports when
             the result cannot be trusted; the batch is then done again exactly. As a `Partial`, its tables are
             arguments of the compiled function, so models of the same size share one compilation.
+        over: For each output that is a distribution, the axes across which it sums to 1.
+        work: The most numbers in any table that the kernel makes for one configuration. A kernel that states this is
+            split, so that a sweep does its unswept part once, and gets the names of the rest as `swept=`.
     """
 
     parameters: tuple[Parameter, ...]
-    axes: Mapping[str, np.ndarray]
+    axes: Mapping[str, Any]
     outputs: Mapping[str, tuple[str, ...]]
     kernel: jax.tree_util.Partial
+    over: Mapping[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    work: int | None = None
 
     def apply(self, output: str | None = None, /, **values: Any) -> Float[Array, "*own"]:
         """One output at one configuration, as a pure function for `jit`, `vmap`, `grad` and NumPyro.
 
-        Values are numbers or arrays in order, and only their shapes are checked. The result is exact in JAX's current
-        float type, and NaN where undefined.
+        Values are numbers, arrays in order or dicts by label, and only their shapes are checked. The result is exact
+        in JAX's current float type, and NaN where undefined.
         """
         (output,) = self.check_outputs(output)
         given = {}
         for name, parameter in in_use(self.parameters, values).items():
-            value = jnp.asarray(values.get(name, parameter.default), dtype=float)
+            value = jnp.asarray(parameter.in_order(values.get(name, parameter.default)), dtype=float)
             if value.shape != parameter.shape:
                 raise ParameterError(
                     f"{name} has shape {value.shape}, not {parameter.shape}. Use jax.vmap for a batch."
@@ -79,6 +84,10 @@ class Model:
     def output_shape(self, name: str) -> tuple[int, ...]:
         """The shape of an output at one configuration."""
         return tuple(len(self.axes[axis]) for axis in self.outputs[name])
+
+    def output_size(self, name: str) -> int:
+        """The numbers in an output at one configuration."""
+        return math.prod(self.output_shape(name))
 
     def check_outputs(self, names: str | Sequence[str] | None) -> tuple[str, ...]:
         """The names asked for, each once."""

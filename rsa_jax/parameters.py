@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -21,6 +21,7 @@ class Parameter:
     """A number in [low, high].
 
     Attributes:
+        name: What users call it. `Custom` fills this in.
         default: The value when none is given. `None` makes the parameter optional.
         low_allowed: Whether `low` itself is a valid value.
         fit_bounds: Where `fit` looks unless told otherwise (default: `low` to `high`).
@@ -30,7 +31,7 @@ class Parameter:
         replaces: The parameters that are out of use when this one is given.
     """
 
-    name: str
+    name: str = ""
     default: Any
     low: float = -math.inf
     high: float = math.inf
@@ -50,6 +51,10 @@ class Parameter:
     def row_dimension(self) -> str:
         """The dimension that a list of values makes in a sweep."""
         return self.name
+
+    def in_order(self, value: Any) -> Any:
+        """The value with whatever carries labels put in the model's order, and those labels last."""
+        return value
 
     def check(self, value: Any) -> Float[np.ndarray, "*rows_then_own"]:
         """One or many values as float64, with the parameter's own axis last."""
@@ -123,18 +128,19 @@ class Probability(Parameter):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Mixture(Parameter):
-    """Non-negative weights over the `labels` of an `axis`; only their ratios matter. Kernels get `Weights`.
+class Vector(Parameter):
+    """A number in [low, high] for each of the `labels` of an `axis`. `Custom` takes both from a table as `default`.
 
-    In a sweep, rows of weights make the dimension `rows`. If it is `shared`, `fit` takes one label to hold for
-    the whole experiment, and sums over which, with these weights as its prior.
+    In a sweep, rows of these make the dimension `rows` (default: the parameter's name). If it is `relative`, only
+    differences matter, so `fit` holds the first at 0, and looks for the rest within 10 of it.
     """
 
-    axis: str
-    labels: tuple[Any, ...]
-    rows: str
-    shared: bool = False
-    low: float = 0.0
+    axis: str = ""
+    labels: tuple[Any, ...] = ()
+    rows: str = ""
+    relative: bool = False
+
+    _NOUN: ClassVar[str] = "value"
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -142,21 +148,22 @@ class Mixture(Parameter):
 
     @property
     def row_dimension(self) -> str:
-        return self.rows
+        return self.rows or self.name
 
     @property
     def _kind(self) -> str:
-        return f"{len(self.labels)} weights, one for each {self.axis} ({listing(self.labels, 6)})"
+        return f"{len(self.labels)} {self._NOUN}s, one for each {self.axis} ({listing(self.labels, 6)})"
 
     def check(self, value: Any) -> Float[np.ndarray, "*rows label"]:
-        array = super().check(self._in_order(value))
+        array = super().check(self.in_order(value))
         if array.shape[-1:] != self.shape:
             found = array.shape[-1] if array.ndim else "a single number"
             raise ParameterError(f"{self.name} needs {self._kind}, but has {found}.")
         return array
 
-    def _in_order(self, value: Any) -> Any:
-        """Put whatever carries labels in the model's order, with those labels last."""
+    def in_order(self, value: Any) -> Any:
+        if isinstance(value, int | float) and self._NOUN == "value":
+            return [value] * len(self.labels)
         if isinstance(value, xr.DataArray):
             if self.axis not in value.dims:
                 raise ParameterError(
@@ -171,7 +178,7 @@ class Mixture(Parameter):
             weights = list(value.values())
             return [weights[position] for position in self._positions(value)]
         if isinstance(value, list | tuple) and any(isinstance(row, Mapping) for row in value):
-            return [self._in_order(row) for row in value]
+            return [self.in_order(row) for row in value]
         return value
 
     def _positions(self, given: Iterable[Any]) -> list[int]:
@@ -184,19 +191,33 @@ class Mixture(Parameter):
                 + suggestion(unknown[0], self.labels)
             )
         if missing := [label for label in self.labels if label not in position]:
-            raise ParameterError(f"{self.name} gives no weight to {listing(missing)}. Write 0 to leave one out.")
+            raise ParameterError(f"{self.name} gives no {self._NOUN} to {listing(missing)}. Write 0 to leave one out.")
         if len(given) > len(position):
-            raise ParameterError(f"{self.name} names a {self.axis} twice. Give each one weight.")
+            raise ParameterError(f"{self.name} names a {self.axis} twice. Give each one {self._NOUN}.")
         return [position[label] for label in self.labels]
+
+    def labelled(self, value: Float[np.ndarray, " label"]) -> dict[Any, float]:
+        return dict(zip(self.labels, value.tolist(), strict=True))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Mixture(Vector):
+    """Non-negative weights over the `labels` of an `axis`; only their ratios matter. Kernels get `Weights`.
+
+    If it is `shared`, `fit` takes one label to hold for the whole experiment, and sums over which, with these weights
+    as its prior.
+    """
+
+    shared: bool = False
+    low: float = 0.0
+
+    _NOUN: ClassVar[str] = "weight"
 
     def from_host(self, values: Float[np.ndarray, "label *batch"]) -> Weights:
         return Weights(log_shares(values))  # type: ignore[arg-type]
 
     def from_traced(self, values: Float[Array, "label *batch"], through_zero: bool = True) -> Weights:
         return Weights.of(values, through_zero)
-
-    def labelled(self, value: Float[np.ndarray, " label"]) -> dict[Any, float]:
-        return dict(zip(self.labels, value.tolist(), strict=True))
 
 
 def log_shares(weights: Float[np.ndarray, "label *batch"]) -> Float[np.ndarray, "label *batch"]:

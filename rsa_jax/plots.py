@@ -20,6 +20,8 @@ from rsa_jax.support.errors import listing
 if TYPE_CHECKING:
     from rsa_jax.inference.result import Fit
 
+_MOST_BARS = 6
+
 
 def _variable(result: xr.Dataset, name: str) -> xr.DataArray:
     if name not in result:
@@ -76,7 +78,8 @@ def _bars(ax: Axes, categories: Sequence[object], series: Sequence[tuple[str, np
     if len(series) * len(categories) <= 12:
         for group in bars:
             ax.bar_label(group, fmt="{:.2f}", padding=2, fontsize="small")
-    ax.set_xticks(places, [plain(category) for category in categories])
+    labels = [plain(category) for category in categories]
+    ax.set_xticks(places, [label.replace(" ", "\n") for label in labels] if len(labels) > _MOST_BARS else labels)
     ax.margins(y=0.15)
     add_legend(ax, bars, [label for label, _ in series], title)
     return ax
@@ -86,6 +89,26 @@ def sig_posterior(result: xr.Dataset, ax: Axes | None = None, utterance: str = "
     """What L1 believes about the sig after one utterance, for one setting or along a swept dimension."""
     title, series = _series(result, _variable(result, "l1_sig").sel(utterance=utterance), "sig")
     return _bars(labelled_axes(ax, "sig", f"L1(sig | {utterance})"), result["sig"].values.tolist(), series, title)
+
+
+def table(values: xr.DataArray, ax: Axes | None = None) -> Axes:
+    """Any output with one or two dimensions. The last runs across: as lines if it has many numbers, or else as bars."""
+    if not isinstance(values, xr.DataArray) or not values.ndim:
+        raise InputError("This picture needs one variable with a dimension, as in result.l1.sel(utterance='blue').")
+    across = str(values.dims[-1])
+    title, series = _series(values.to_dataset(name="values"), values, across)
+    ax, labels = labelled_axes(ax, across, values.name or ""), values[across]
+    if labels.dtype.kind in "fi" and len(labels) > _MOST_BARS:
+        size = 4 if len(labels) <= 25 else 0
+        handles = [ax.plot(labels, row, markersize=size, **series_style(at))[0] for at, (_, row) in enumerate(series)]
+        add_legend(ax, handles, [label for label, _ in series], title)
+    else:
+        check_count(len(labels), across)
+        _bars(ax, labels.values.tolist(), series, title)
+    if legend := ax.get_legend():
+        legend.set_loc("upper left")
+        legend.set_bbox_to_anchor((1, 1))
+    return ax
 
 
 def heat_map(values: xr.DataArray, ax: Axes | None = None, **style: Any) -> Axes:
@@ -118,8 +141,10 @@ def _groups(result: "Fit") -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
 
 def fit(result: "Fit", ax: Axes | None = None) -> Axes:
     """Each group's fitted curve, and its observed rates with 95% Wilson intervals for independent trials."""
-    if "rated" in result.curves:
-        raise InputError("Each property has its own curve in a fit to ratings. Use plots.predicted(fit.predictions).")
+    if "rated" in result.curves or result.curves.empty:
+        raise InputError(
+            "This fit has no one curve over prevalence for each group. Use plots.predicted(fit.predictions)."
+        )
     groups = list(_groups(result))
     ax = labelled_axes(ax, "prevalence", "endorsement of the generic")
     handles, z = [], 1.96

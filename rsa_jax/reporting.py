@@ -56,14 +56,10 @@ def _scatters(fit: Fit, comparison: Comparison | None, posterior: Posterior | No
     if comparison and name in comparison.table["model"].tolist():
         rows = comparison.predictions[comparison.predictions["model"] == name]
         # Folds such as participants split an item, whose parts are pooled again for the picture.
-        keys = [key for key in rows if key not in ("fold", "endorsed", "trials", "observed", "predicted", "log_score")]
-        sums = (
-            rows.assign(expected=rows["predicted"] * rows["trials"])
-            .groupby(keys)[["endorsed", "expected", "trials"]]
-            .sum()
-        )
-        pooled = pd.DataFrame({"observed": sums["endorsed"], "predicted": sums["expected"]}).div(sums["trials"], axis=0)
-        panels = {"Held out": pooled} | panels
+        rates = ["observed", "predicted"]
+        keys = [rows[key] for key in rows if key not in ("fold", "endorsed", "chosen", "trials", "log_score", *rates)]
+        sums = rows[rates].mul(rows["trials"], axis=0).groupby(keys).sum()
+        panels = {"Held out": sums.div(rows["trials"].groupby(keys).sum(), axis=0)} | panels
     if posterior:
         panels["Posterior predictive, with 95% ranges"] = posterior.predictions
     return _picture(lambda title, ax: plots.predicted(panels[title], ax).set_title(title), list(panels), 3, (3.4, 3.5))

@@ -41,6 +41,16 @@ def total(*factors: Float[Array, "term *#batch"]) -> Float[Array, "*batch"]:
     return fold(jnp.add, 0.0, lambda terms: terms.sum(0), *factors)
 
 
+def sum_along(values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
+    """The sum along any axes."""
+    return values.sum(axes)
+
+
+def max_along(values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
+    """The maximum along any axes."""
+    return values.max(axes)
+
+
 def running(
     plus: Operation,
     start: Float[Array, "*batch"],

@@ -1,6 +1,9 @@
+import importlib.util
 import re
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -12,14 +15,26 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda p: p.name
 )
 def test_code_in_the_docs_runs(page, capsys):
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), {})
+    exec(code_in(page, "python"), {})
     assert capsys.readouterr().out
 
 
+def code_in(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not importlib.util.find_spec("memo"), reason="needs the bench extra")
+def test_the_worked_example_is_the_same_in_memo(tmp_path):
+    page, ours = ROOT / "docs/porting.md", {}
+    exec(code_in(page, "python"), ours)
+    (tmp_path / "theirs.py").write_text(code_in(page, "py"))
+    np.testing.assert_allclose(ours["heard"], runpy.run_path(str(tmp_path / "theirs.py"))["heard"], atol=1e-6)
+
+
 def test_links_lead_somewhere():
-    links = [
-        (page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8"))
-    ]
+    prose = {page: re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL) for page in PAGES}
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose[page])]
     assert links
     for page, path, anchor in links:
         target = page.parent / path if path else page

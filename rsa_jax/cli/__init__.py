@@ -4,7 +4,7 @@ from rsa_jax.cli import compare, demo, fit, predict, recover, sweep
 from rsa_jax.support import commands, console
 
 app = commands.application(
-    "Cushman & Hii's Rational Speech Act model of generics: exact predictions, sweeps, fits and comparisons.",
+    "Rational Speech Act models, of generics or from your own tables: exact predictions, sweeps, fits and comparisons.",
     predict.predict,
     sweep.sweep,
     fit.fit,

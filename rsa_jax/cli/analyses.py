@@ -52,11 +52,11 @@ def parameter_values(option: str, texts: list[str] | None) -> dict[str, Any]:
     }
 
 
-def _range(text: str) -> tuple[float, float]:
+def _range(option: str, text: str) -> tuple[float, float]:
     try:
         low, high = map(float, text.replace(",", ":").split(":"))
     except ValueError:
-        raise ParameterError(f"Cannot read {text!r} for --bounds. Write it like --bounds alpha1=0:20.") from None
+        raise ParameterError(f"Cannot read {text!r} for {option.split()[0]}. Write it like {option}0:20.") from None
     return low, high
 
 
@@ -87,19 +87,21 @@ def _settings(
     lapse: Annotated[bool | None, typer.Option(help="Fit a share of random responses.")] = None,
     overdispersion: Annotated[bool | None, typer.Option(help="Let items vary more than binomially.")] = None,
     intercepts: Annotated[bool | None, typer.Option(help="Give each participant an intercept.")] = None,
-    speaker: options.Speaker = None,
-    bins: options.Bins = None,
-    edges: options.Edges = None,
-    thresholds: options.Thresholds = None,
-    comparison: options.Comparison = None,
-    sigs: options.Sigs = None,
+    choice: Annotated[str | None, typer.Option(help="Fit choices made by this output.", metavar="OUTPUT")] = None,
+    slider: Annotated[str | None, typer.Option(help="Fit slider ratings of this output.", metavar="OUTPUT")] = None,
+    among: Annotated[str | None, typer.Option(help="The axis that is chosen among or rated.", metavar="AXIS")] = None,
+    ends: Annotated[str | None, typer.Option(help="The slider's ends, such as 1:7.", metavar="LOW:HIGH")] = None,
+    **model: Any,
 ) -> dict[str, Any]:
     """The options in the layout of a TOML analysis."""
     return given(
         by=_by_parameter("--by", by, "sig_weights=context"),
         fixed=parameter_values("--fixed", fixed),
         free=[name for text in free or [] for name in options.names(text) or []],
-        bounds={name: _range(text) for name, text in _by_parameter("--bounds", bounds, "alpha1=0:20").items()},
+        bounds={
+            name: _range("--bounds alpha1=", text)
+            for name, text in _by_parameter("--bounds", bounds, "alpha1=0:20").items()
+        },
         priors=_by_parameter("--prior", priors, "'cost=Normal(0,1)'"),
         columns=commands.pairs("--column", columns, "prevalence=stim_prevalence"),
         labels=commands.pairs("--label", labels, "agree-key=1"),
@@ -115,12 +117,15 @@ def _settings(
             referent=referent,
             joint=joint,
         ),
-        likelihood=given(lapse=lapse, overdispersion=overdispersion, participants=intercepts),
-        model=options.model_settings(bins, thresholds, comparison, sigs, edges, speaker),
+        likelihood=given(lapse=lapse, overdispersion=overdispersion, participants=intercepts)
+        | given(choice=choice, slider=slider, among=among and among.split(","), ends=ends and _range("--ends ", ends)),
+        model=options.model_settings(**model),
     )
 
 
-with_analysis_options = commands.with_options(inspect.signature(_settings).parameters.values())
+with_analysis_options = commands.with_options(
+    [*list(inspect.signature(_settings).parameters.values())[:-1], *options.MODEL_OPTIONS.values()]
+)
 
 
 def load(

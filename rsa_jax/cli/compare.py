@@ -24,7 +24,7 @@ def compare(
     as_json: commands.Json = False,
     **chosen: Any,
 ) -> None:
-    """Cross-validate analyses of the same data, beside two baselines.
+    """Cross-validate analyses of the same data, beside baselines.
 
     Every analysis and variant in the files is compared, by item unless --folds says otherwise. The exit status is 3 if
     a fold did not converge.

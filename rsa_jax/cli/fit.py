@@ -35,10 +35,11 @@ def fit(
     as_json: commands.Json = False,
     **chosen: Any,
 ) -> None:
-    """Fit the model to endorsement data by gradient.
+    """Fit the model to data by gradient.
 
     A table needs either endorsed and trials or one response a row, and a prevalence column or, with --ratings, kind
-    and property. The exit status is 3 if a fit did not converge or chains did not mix.
+    and property. For a game (--meaning) it needs what people were given, such as utterance, and a response or a rating.
+    The exit status is 3 if a fit did not converge or chains did not mix.
 
     \b
     Example: rsa-jax fit counts.csv --by sig_weights=context

@@ -1,13 +1,14 @@
 """Options that several commands share, and the reading of their text."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-import rsa_jax as rsa
 from rsa_jax.errors import ParameterError
-from rsa_jax.support.commands import pairs
+from rsa_jax.support.commands import pairs, with_options
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -39,12 +40,12 @@ PriorWeights = Annotated[list[str] | None, _option("A weight for each bin, in pl
 SigWeights = Annotated[list[str] | None, _option("A weight for each sig, in order. [default: 1,1,1]", "LIST")]
 Alpha1 = Annotated[str | None, _option("S1's rationality. [default: 1]", "X")]
 Alpha2 = Annotated[str | None, _option("S2's rationality. [default: 1]", "X")]
-Cost = Annotated[str | None, _option("What the generic costs beside silence. [default: 0]", "X")]
+Cost = Annotated[str | None, _option("What the generic costs; in a game, a=0,b=1 by utterance. [default: 0]", "X")]
 Outputs = Annotated[
     str | None,
     _option(
         "The variables to give, from: endorsement, log_endorsement, log_odds, prior, log_prior, l1_prevalence, "
-        "l1_threshold, l1_sig, l0, s1, l1.",
+        "l1_threshold, l1_sig, l0, s1, l1. A game has l0, s1, l1, l1_state and so on.",
         "NAMES",
     ),
 ]
@@ -84,14 +85,24 @@ def names(text: str | None) -> list[str] | None:
 
 
 def model_settings(
-    bins: str | None,
-    thresholds: str | None,
-    comparison: str | None,
-    sigs: list[str] | None,
-    edges: str | None = None,
-    speaker: str | None = None,
+    bins: Bins = None,
+    edges: Edges = None,
+    thresholds: Thresholds = None,
+    comparison: Comparison = None,
+    sigs: Sigs = None,
+    speaker: Speaker = None,
+    meaning: Annotated[Path | None, _option("Use a game, with this table of truth values.", "FILE")] = None,
+    state_prior: Annotated[Path | None, _option("The game's weight for each state. [default: equal]", "FILE")] = None,
+    literal_prior: Annotated[Path | None, _option("L0's own prior, if it has another.", "FILE")] = None,
+    latents: Annotated[
+        list[str] | None,
+        _option("A lifted variable, and perhaps its weights. Repeat for more.", "NAME[=FILE]", "--latent"),
+    ] = None,
+    qud: Annotated[Path | None, _option("Each state's answer to each question under discussion.", "FILE")] = None,
+    costs: Annotated[Path | None, _option("Each utterance's cost. [default: 0]", "FILE")] = None,
+    depth: Annotated[int | None, _option("The game's deepest level. [default: 1]", "N")] = None,
 ) -> dict[str, Any]:
-    """The arguments of `Generics` that were given."""
+    """The arguments of `Generics` or `Game` that were given."""
 
     def grid(option: str, text: str | None) -> Any:
         return text and (int(text) if text.isdecimal() else text if text == "ratings" else number_list(option, text))
@@ -99,36 +110,67 @@ def model_settings(
     weights: Any = sigs and sigs[0]
     if sigs not in (["uniform"], ["fixed"]):
         weights = {name: number_list("--sig", text) for name, text in pairs("--sig", sigs, "low=3,2,1").items()}
+    lifted = {name: file or None for name, _, file in (text.partition("=") for text in latents or [])}
     settings = {"bins": grid("--bins", bins), "edges": grid("--edges", edges), "sigs": weights or None}
     settings |= {"thresholds": thresholds and number_list("--thresholds", thresholds)}
-    return {
-        name: value
-        for name, value in (settings | {"comparison": comparison, "speaker": speaker}).items()
-        if value is not None
-    }
+    settings |= {"comparison": comparison, "speaker": speaker, "meaning": meaning, "prior": state_prior, "qud": qud}
+    settings |= {"literal_prior": literal_prior, "latents": lifted or None, "cost": costs, "depth": depth}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
-def model(bins: str | None, thresholds: str | None, comparison: str | None, sigs: list[str] | None) -> "rsa.Generics":
-    return rsa.Generics(**model_settings(bins, thresholds, comparison, sigs))
+def _values(
+    potential: Potential = None,
+    mean_when_present: Mean = None,
+    concentration: Concentration = None,
+    prior_weights: PriorWeights = None,
+    sig_weights: SigWeights = None,
+    alpha: Annotated[str | None, _option("The speaker's rationality in a game. [default: 1]", "X")] = None,
+    alpha1: Alpha1 = None,
+    alpha2: Alpha2 = None,
+    cost: Cost = None,
+    others: Annotated[list[str] | None, _option("Any other parameter. Repeat for more.", "NAME=X", "--set")] = None,
+) -> None:
+    """The options that set parameters."""
 
 
-def parameter_values(generics: "rsa.Generics", given: Mapping[str, Any]) -> dict[str, Any]:
-    """The model's parameters among a command's options, in the order typed. Repeated weights become rows."""
-    known = {parameter.name: parameter for parameter in generics.parameters}
-    values = {}
+MODEL_OPTIONS = inspect.signature(model_settings).parameters
+_VALUE_OPTIONS = inspect.signature(_values).parameters
+with_model_and_values = with_options([*_VALUE_OPTIONS.values(), *MODEL_OPTIONS.values()])
+
+
+def model_and_values(given: Mapping[str, Any], encoding: str | None) -> tuple[Any, dict[str, Any]]:
+    """The model that a command's options describe, and its parameters in the order typed."""
+    from rsa_jax.models.building import from_settings
+    from rsa_jax.parameters import in_use
+
+    model = from_settings(model_settings(**{name: given[name] or None for name in MODEL_OPTIONS}), encoding)
+    texts: dict[str, list[str]] = {}
     for name, text in given.items():
+        if name == "others":
+            texts |= {other.replace("-", "_"): [one] for other, one in pairs("--set", text, "alpha3=2").items()}
+        elif name in _VALUE_OPTIONS and text:
+            texts[name] = [text] if isinstance(text, str) else list(text)
+    known, values = in_use(model.parameters, texts), {}
+    for name, each in texts.items():
         option = f"--{name.replace('_', '-')}"
-        if name not in known or text in (None, (), []):
-            continue
-        if known[name].shape:
-            rows = [number_list(option, row) for each in text for row in each.split(";")]
+        if labels := getattr(known[name], "labels", None):
+            rows = [_vector(option, row, labels) for text in each for row in text.split(";")]
             values[name] = rows if len(rows) > 1 else rows[0]
         else:
-            values[name] = numbers(option, text)
-    return values
+            values[name] = numbers(option, each[0])
+    return model, values
+
+
+def _vector(option: str, text: str, labels: Sequence[Any]) -> Any:
+    """A list in the model's order, or `label=value` pairs."""
+    if "=" not in text:
+        return number_list(option, text)
+    spelt = {str(label): label for label in labels}
+    by_label = pairs(option, text.split(","), "first=0,second=1")
+    return {spelt.get(label, label): numbers(option, value) for label, value in by_label.items()}
 
 
 def by_name(result: "xr.Dataset") -> dict[str, Any]:
     """A result's variables and coordinates as nested lists, with the `dims` of each variable."""
-    values = {str(name): variable.values.tolist() for name, variable in result.variables.items()}
+    values = {str(name): variable.values.tolist() for name, variable in result.compute().variables.items()}
     return values | result.attrs | {"dims": {name: variable.dims for name, variable in result.data_vars.items()}}

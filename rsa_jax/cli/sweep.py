@@ -1,8 +1,9 @@
 """`rsa-jax sweep`."""
 
+import functools
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,44 +16,41 @@ _MOST_IN_A_TABLE = 500
 _MOST_IN_JSON = 10**7
 
 
+@options.with_model_and_values
 def sweep(
     context: typer.Context,
-    potential: options.Potential = None,
-    mean_when_present: options.Mean = None,
-    concentration: options.Concentration = None,
-    prior_weights: options.PriorWeights = None,
-    sig_weights: options.SigWeights = None,
-    alpha1: options.Alpha1 = None,
-    alpha2: options.Alpha2 = None,
-    cost: options.Cost = None,
-    bins: options.Bins = None,
-    thresholds: options.Thresholds = None,
-    comparison: options.Comparison = ">=",
-    sigs: options.Sigs = None,
     outputs: options.Outputs = None,
     dtype: Annotated[str, typer.Option(help="float32 or float64.", metavar="TYPE")] = "float32",
     out: Annotated[Path | None, typer.Option(help="Where to save it: .nc, .csv or .zarr.", metavar="FILE")] = None,
     overwrite: commands.Overwrite = False,
+    scheduler: Annotated[str | None, typer.Option(help="Run on this Dask cluster.", metavar="ADDRESS")] = None,
+    encoding: commands.Encoding = None,
     as_json: commands.Json = False,
+    **_: Any,
 ) -> None:
     """Run the model at every combination of the values given.
 
     Each X is a number, a list like 2,5 or a range like 0.01:1:100 (start:stop:count). Repeat --sig-weights or
-    --prior-weights to sweep those.
+    --prior-weights to sweep those, or part rows with ";". A .zarr store is written a chunk at a time, so it may be
+    larger than memory. The same command finishes one that was interrupted; none is ever overwritten.
 
     \b
     Example: rsa-jax sweep --potential 0.01:1:100 --cost 0,1 --out sweep.nc
     """
-    from rsa_jax.sweeps import saving
+    from rsa_jax.sweeps import cluster, saving
 
-    model = options.model(bins, thresholds, comparison, sigs)
-    chosen = model.check_outputs(options.names(outputs))
-    if out:
+    model, values = options.model_and_values(context.params, encoding)
+    chosen, is_store = model.check_outputs(options.names(outputs)), bool(out and out.suffix.lower() == ".zarr")
+    run = functools.partial(rsa.sweep, model, values, outputs=chosen, dtype=dtype)
+    if out and not is_store:
         saving.check_format(out, [model.outputs[name] for name in chosen], overwrite)
-    with console.progress("Sweeping") as progress:
-        values = options.parameter_values(model, context.params)
-        result = rsa.sweep(model, values, outputs=chosen, dtype=dtype, progress=progress)
-    if out:
+    with cluster.connected(scheduler):
+        if is_store:
+            result = run(store=out)
+        else:
+            with console.progress("Sweeping") as progress:
+                result = run(progress=progress)
+    if out and not is_store:
         with console.progress("Writing") as progress:
             saving.save(result, out, overwrite=overwrite, progress=progress)
 
@@ -69,7 +67,11 @@ def sweep(
     elif not out and numbers <= _MOST_IN_A_TABLE:
         predict.show(result)
     else:
-        ranges = [(name, float(result[name].min()), float(result[name].max())) for name in chosen]
         shape = " × ".join(f"{size:,} {dim}" for dim, size in swept.items()) or "nothing swept"
-        console.show_table(f"{count:,} configurations ({shape})", ["output", "lowest", "highest"], ranges)
+        # Finding the extremes of a store would read it all again.
+        ranges = [] if is_store else [(name, float(result[name].min()), float(result[name].max())) for name in chosen]
+        if ranges:
+            console.show_table(f"{count:,} configurations ({shape})", ["output", "lowest", "highest"], ranges)
+        else:
+            console.say(f"{count:,} configurations ({shape})")
         console.say(f"Saved to {out}." if out else "Nothing was saved. Add --out FILE to keep the values.")

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from rsa_jax import responses
 from rsa_jax.data import open_table
 from rsa_jax.errors import DataError, ModelError, ParameterError
-from rsa_jax.inference import densities
-from rsa_jax.inference.likelihood import Likelihood
+from rsa_jax.inference import asking, densities
+from rsa_jax.inference.likelihood import AnyLikelihood, Choice, Likelihood, Slider, settings_of
 from rsa_jax.inference.problem import LogPrior
 from rsa_jax.inference.rated_items import rating_parameters
 from rsa_jax.inference.unknowns import Unknown, resolve
@@ -17,7 +18,7 @@ from rsa_jax.model import Model, check_model
 from rsa_jax.parameters import Parameter, check_mapping
 from rsa_jax.ratings import Ratings
 from rsa_jax.support.errors import listing
-from rsa_jax.support.tables import Source
+from rsa_jax.support.tables import Source, Table, read_table
 
 
 def _names(value: str | Iterable[str]) -> tuple[str, ...]:
@@ -37,7 +38,7 @@ class Analysis:
     bounds: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     priors: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     ratings: Ratings | None = None
-    likelihood: Likelihood = dataclasses.field(default_factory=Likelihood)
+    likelihood: AnyLikelihood = dataclasses.field(default_factory=Likelihood)
     items: str | Iterable[str] = ()
     columns: Mapping[str, str] = dataclasses.field(default_factory=dict)
     labels: Mapping[Any, Any] = dataclasses.field(default_factory=dict)
@@ -51,19 +52,22 @@ class Analysis:
             setattr(self, name, check_mapping(name, getattr(self, name)))
         self.free, self.items = _names(self.free), _names(self.items)
         self.likelihood = Likelihood() if self.likelihood is None else self.likelihood
-        for value, kind in ((self.ratings, Ratings), (self.likelihood, Likelihood)):
+        for name, value, kind in (("Ratings", self.ratings, Ratings), ("Likelihood", self.likelihood, AnyLikelihood)):
             if value is not None and not isinstance(value, kind):
-                name = kind.__name__
                 raise ParameterError(f"{name.lower()} must be made with rsa_jax.{name}(...); got {value!r:.80}.")
+        keys = [*(self.ratings.keys if self.ratings else ()), *self.by.values(), *self.items]
+        self.asking: asking.Asking | None = None
+        if self.data is not None:
+            self.data = self._open(self.data, keys, self.encoding)
+        if self._is_of_an_output:
+            keys = [*self._ask(), *keys]
         if self.likelihood.participants and self.ratings and self.ratings.referent == "latent":
             raise ParameterError(
                 "Participant intercepts and a latent referent are crossed effects, which cannot both be summed out. "
                 "Use an averaged referent; or drop the intercepts, and let bootstrap allow for participants."
             )
         self._resolve()
-        keys = [*(self.ratings.keys if self.ratings else ()), *self.by.values(), *self.items]
-        if self.data is not None:
-            self.data = open_table(self.data, keys, self.columns, self.encoding)
+        if isinstance(self.data, Table):
             if self.ratings and self.is_stated and not self.has_column("prevalence"):
                 raise DataError(
                     f"{self.data.name} states no prevalence, and {self.ratings.name} gives no referents. Name the "
@@ -72,6 +76,39 @@ class Analysis:
             # Overdispersion is each item's own, so items must not be pooled.
             keys += ["item"] * (self.likelihood.overdispersion and self.has_column("item"))
         self.keys: tuple[str, ...] = tuple(dict.fromkeys(keys))
+
+    @property
+    def _is_of_an_output(self) -> bool:
+        """Whether the responses are choices or sliders, and not endorsements at a prevalence."""
+        return not isinstance(self.likelihood, Likelihood) or "log_odds" not in self.model.outputs
+
+    def _open(self, source: Source, keys: Sequence[str], encoding: str | None) -> Table:
+        if not self._is_of_an_output:
+            return open_table(source, keys, self.columns, encoding)
+        roles = (*responses.ROLES, *self.model.axes, *keys)
+        return read_table(source, [self.columns.get(role, role) for role in roles], encoding)
+
+    def _ask(self) -> list[str]:
+        """Settle what the data ask of the model, and return the axes that tell their cells apart."""
+        if self.ratings or self.likelihood.overdispersion or self.likelihood.participants:
+            raise ParameterError("Ratings of priors, overdispersion and intercepts are for endorsements. Drop them.")
+        if not isinstance(self.data, Table):
+            return []
+        if isinstance(self.likelihood, Likelihood):
+            is_rated = self.has_column("rating") and not (self.has_column("response") or self.likelihood.lapse)
+            self.likelihood = Slider() if is_rated else Choice(lapse=self.likelihood.lapse)
+            self.asking = asking.resolve(self.model, self.likelihood, self.has_column, self.data.name)
+            if not is_rated and self.has_column(self.asking.among[0]) and not self.has_column("response"):
+                raise DataError(
+                    f"{self.data.name} does not show whether people were given the {self.asking.among[0]} or chose it. "
+                    f"Say who chose, as likelihood=Choice({self.asking.output!r}) (--choice {self.asking.output})."
+                )
+        self.asking = asked = asking.resolve(self.model, self.likelihood, self.has_column, self.data.name)
+        if isinstance(self.likelihood, Slider):
+            return [*asked.given, *asked.among]
+        if asked.among[0] in (*self.by.values(), *self.items):
+            raise ParameterError(f"Cannot group by the {asked.among[0]}, which is what people choose.")
+        return list(asked.given)
 
     def _resolve(self) -> None:
         own, noise = self.model.parameters, self.likelihood.parameters
@@ -88,6 +125,8 @@ class Analysis:
         if clashes := [name for name in self.by if name in families or name in [p.name for p in noise]]:
             raise ParameterError(f"Only the model's own parameters can be grouped with by, and not {listing(clashes)}.")
         self.shared: Any = next((parameter for parameter in own if getattr(parameter, "shared", False)), None)
+        if self.shared and self._is_of_an_output:
+            raise ParameterError(f"{self.shared.name} can be summed out only in a fit to endorsements.")
         if self.shared and self.shared.name in (*self.by, *self.free, *self.bounds, *self.priors):
             raise ParameterError(
                 f"{self.shared.name} is summed out in this model, not fitted. Set its prior with fixed."
@@ -115,7 +154,7 @@ class Analysis:
 
     def on(self, items: Source, needed: Sequence[str] = (), **changes: Any) -> "Analysis":
         """The same analysis of another table, whose columns may have their usual names or this analysis's."""
-        table = open_table(items, [*self.keys, *needed], self.columns, None)
+        table = self._open(items, [*self.keys, *needed], None)
         columns = {role: name for role, name in self.columns.items() if table.has(name)}
         apart = [name for name in self.items if table.has(columns.get(name, name))]
         return dataclasses.replace(self, data=table, columns=columns, items=apart, catch=None, **changes)
@@ -130,7 +169,7 @@ class Analysis:
         return {
             "model": describe() if describe else None,
             "ratings": self.ratings.settings() if self.ratings else None,
-            "likelihood": dataclasses.asdict(self.likelihood),
+            "likelihood": settings_of(self.likelihood),
             "by": dict(self.by),
             "fixed": {name: plain(self.held[name]) for name in self.fixed},
             "free": list(self.free),

@@ -1,23 +1,25 @@
-"""The two rivals that every comparison shows: Beta-binomial logistic regressions, which know no pragmatics."""
+"""The rivals that every comparison shows, which know no pragmatics."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.optimize
 from jaxtyping import Float
-from scipy.special import betaln, digamma, expit
+from scipy.special import betaln, digamma, expit, log_ndtr
 
-from rsa_jax.inference.setup import Setup
+from rsa_jax.inference.setup import HeldOut, Setup
 from rsa_jax.likelihoods import Counts
 
-INTERCEPT, REGRESSION = "intercept only", "logistic regression"
+INTERCEPT, REGRESSION, CHANCE = NAMES = "intercept only", "logistic regression", "chance"
 _LOG_CONCENTRATIONS = (-5.0, 14.0)
 # Enough to settle a coefficient that the training data do not touch at 0, and too little to move any other.
 _RIDGE = 1e-6
+_ROUNDS_OF_EM = 300
 
 
-def predictors(setups: list[Setup]) -> pd.DataFrame:
+def predictors(setups: Sequence[Setup]) -> pd.DataFrame:
     """What the models know of each cell: its prevalence, its property's mean rating, and its groups."""
     setup = next((one for one in setups if one.rated), setups[0])
     cells, rated = setup.cells, setup.rated
@@ -51,10 +53,8 @@ def _loss(point: np.ndarray, design: np.ndarray, endorsed: np.ndarray, rejected:
     return _RIDGE / 2 * point[:-1] @ point[:-1] - _log_likelihood(a, b, endorsed, rejected).sum(), -slopes
 
 
-def held_out(
-    design: Float[np.ndarray, "cell predictor"], training: Counts, test: Counts
-) -> tuple[Float[np.ndarray, "cell fold"], Float[np.ndarray, "cell fold"]]:
-    """Each fold's predicted rates, and the log-likelihood of its test counts. The counts are pooled."""
+def regression(design: Float[np.ndarray, "cell predictor"], training: Counts, test: Counts) -> HeldOut:
+    """A Beta-binomial logistic regression in each fold. The counts are pooled."""
     start, bounds = np.append(np.zeros(design.shape[1]), 2.0), [(None, None)] * design.shape[1] + [_LOG_CONCENTRATIONS]
     shapes = []
     for endorsed, rejected in zip(training.endorsed[0].T, training.rejected[0].T, strict=True):
@@ -64,3 +64,21 @@ def held_out(
         shapes.append(_shapes(best.x, design))
     a, b = np.moveaxis(np.array(shapes), 0, -1)
     return a / (a + b), _log_likelihood(a, b, test.endorsed[0], test.rejected[0])
+
+
+def one_normal(ratings: Counts) -> tuple[Float[np.ndarray, " fold"], Float[np.ndarray, " fold"]]:
+    """The centre and spread that best suit all of a fold's ratings, allowing for those that stopped at an end."""
+    totals = ratings.each(lambda sums: sums.sum((-3, -2)))
+    assert totals.moments is not None
+    count, (squares, lows, highs) = totals.trials, totals.moments
+    centre, spread = totals.endorsed / count, np.ones(len(count))
+    for _ in range(_ROUNDS_OF_EM):
+        first, second = totals.endorsed - highs, squares - highs
+        for stopped, end, outwards in ((lows, 0, -1), (highs, 1, 1)):
+            gap = outwards * (end - centre) / spread
+            beyond = outwards * spread * np.exp(-(gap**2) / 2 - log_ndtr(-gap)) / np.sqrt(2 * np.pi)
+            first = first + stopped * (centre + beyond)
+            second = second + stopped * (centre**2 + spread**2 + beyond * (end + centre))
+        centre = first / count
+        spread = np.sqrt(np.maximum(second / count - centre**2, 1e-6))
+    return centre, spread

@@ -1,4 +1,4 @@
-"""`compare`: cross-validation of several analyses of the same data, beside two baselines."""
+"""`compare`: cross-validation of several analyses of the same data, beside baselines."""
 
 import dataclasses
 import math
@@ -12,6 +12,7 @@ from jaxtyping import Int
 from rsa_jax.errors import DataError, ParameterError, TooLargeError
 from rsa_jax.inference import baselines, scores
 from rsa_jax.inference.analysis import Analysis
+from rsa_jax.inference.binding import bind
 from rsa_jax.inference.problem import score_exactly
 from rsa_jax.inference.replicates import analysis_of, warn_unconverged
 from rsa_jax.inference.result import Fit
@@ -97,25 +98,25 @@ def _setups(
         role: name for analysis in analyses.values() for role, name in analysis.columns.items() if role in keys + within
     }
     setups = {
-        name: Setup(dataclasses.replace(analysis, columns=columns | dict(analysis.columns)), keys, within)
+        name: bind(dataclasses.replace(analysis, columns=columns | dict(analysis.columns)), keys, within)
         for name, analysis in analyses.items()
     }
     (name, setup), *others = setups.items()
     for other, theirs in others:
-        if not theirs.rows.equals(setup.rows):
+        if not (theirs.rows.equals(setup.rows) and theirs.cells.equals(setup.cells)):
             raise DataError(
                 f"{name!r} and {other!r} are not analyses of the same trials and items, so their scores cannot be "
                 "compared. Give them the same data and exclusions, and either both or neither a stated prevalence."
             )
     if not by_cell and folds not in setup.rows:
         raise ParameterError(f"The items have no {folds}. Hold out 'item', or a column of the data.")
-    codes, names = pd.factorize(setup.cell_of_row if by_cell else setup.rows[folds], sort=True)
+    codes, names = pd.factorize(setup.item_of_row if by_cell else setup.rows[folds], sort=True)
     return setups, codes, names.tolist()
 
 
 def _check_informed(name: str, setup: Setup, training: Counts, folds: list[Any]) -> None:
     """Refuse a fold that takes away all the trials of a group with its own value, as nothing could then set it."""
-    trials, problem = (training.endorsed + training.rejected).sum(0), setup.problem
+    trials, problem = training.trials.sum(0), setup.problem
     for unknown in problem.keeping(rated=False).unknowns:
         if unknown.column is not None:
             left = (
@@ -130,8 +131,7 @@ def _check_informed(name: str, setup: Setup, training: Counts, folds: list[Any])
 
 
 def _rest(test: Counts) -> Counts:
-    endorsed, rejected = (count.sum(-1, keepdims=True) - count for count in test[:2])
-    return Counts(endorsed, rejected, test.copies)
+    return test.each(lambda sums: sums.sum(-1, keepdims=True) - sums)
 
 
 def compare(
@@ -156,7 +156,7 @@ def compare(
         progress: Called with the models done and their number.
     """
     named = models if isinstance(models, Mapping) else {"model": models}
-    if not named or {baselines.INTERCEPT, baselines.REGRESSION} & set(named):
+    if not named or set(baselines.NAMES) & set(named):
         raise ParameterError("Give at least one model, under a name that is not a baseline's.")
     effort = Effort(starts, seed=seed).checked()
     setups, fold_of_row, names = _setups({str(name): analysis_of(one) for name, one in named.items()}, folds)
@@ -187,23 +187,21 @@ def compare(
         converged[name] = bool(solution.converged.all())
         if progress:
             progress(len(found), len(setups))
-    design = baselines.predictors(list(setups.values()))
-    for name, used in ((baselines.REGRESSION, design), (baselines.INTERCEPT, design[["intercept"]])):
-        found[name] = baselines.held_out(used.to_numpy(), _rest(pooled), pooled)
+    rivals, note = first.baselines(list(setups.values()), _rest(pooled), pooled)
+    found |= rivals
 
-    cell, fold = np.nonzero(trials := pooled.endorsed[0] + pooled.rejected[0])
-    endorsed, trials = pooled.endorsed[0, cell, fold].astype(int), trials[cell, fold].astype(int)
+    cell, fold = np.nonzero(trials := pooled.trials[0].round().astype(int))
+    endorsed, trials = pooled.endorsed[0, cell, fold].astype(first.cells["endorsed"].dtype), trials[cell, fold]
     items = first.cells[first.keys].take(cell).reset_index(drop=True)
     items = items.rename(columns={"model": "model (data)", "fold": "fold (data)"})
     items = items.assign(fold=np.array(names)[fold], endorsed=endorsed, trials=trials, observed=endorsed / trials)
     tables = {
-        name: items.assign(predicted=rates[cell, fold], log_score=scores.log_scores(logs[cell, fold], endorsed, trials))
+        name: items.assign(predicted=rates[cell, fold], log_score=first.log_scores(logs[cell, fold], endorsed, trials))
         for name, (rates, logs) in found.items()
     }
     predictions = pd.concat(tables, names=["model"]).reset_index("model").reset_index(drop=True)
-    table = pd.DataFrame([{"model": name, **scores.summarise(rows)} for name, rows in tables.items()])
+    table = pd.DataFrame([{"model": name, **scores.summarise(first, rows)} for name, rows in tables.items()])
     table = table.sort_values("log_score", ascending=False, ignore_index=True)
     table[["difference", "se"]] = [_paired(predictions, name, table["model"][0]) for name in table["model"]]
     table["converged"] = [converged.get(name, True) for name in table["model"]]
-    note = f"Both baselines allow for overdispersion. The regression is on {listing(design.columns[1:])}."
-    return Comparison(table, predictions, held_out, (*first.notes, note))
+    return Comparison(table, first.presented(predictions), held_out, (*first.notes, note))

@@ -6,6 +6,7 @@ trial point or bisects its step (the weak Wolfe search of Lewis and Overton), so
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import jax
@@ -14,9 +15,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int
 
+from rsa_jax import devices
 from rsa_jax.compiling import compiled, on_cpu
 from rsa_jax.inference.problem import Problem
-from rsa_jax.support import threads
 
 _DIRECTIONS = optax.scale_by_lbfgs(memory_size=12)
 _ENOUGH_DECREASE = 1e-4
@@ -167,21 +168,22 @@ def _advance(
     ticks: int,
     flat: float,
 ) -> None:
-    """Move the `running` walkers on in place, a block at a time on each core."""
-    run, device = compiled(_round, "shortcut"), jax.config.jax_default_device
+    """Move the `running` walkers on in place, a block at a time on each core or device."""
+    run = compiled(_round, "shortcut")
+    # On accelerators one block holds every start, so each device takes a share of it.
+    block = block if on_cpu() else math.ceil(block / len(devices.in_use()))
 
     def advance(members: Int[np.ndarray, " start"]) -> None:
         padded = np.resize(members, block)
         some, theirs = jax.tree.map(lambda leaf: leaf[padded], walkers), problem.taking(replicate[padded])
-        with jax.enable_x64(True), jax.default_device(device):
-            for shortcut in (True, False):
-                advanced, trusted = run(theirs, ties, some, np.int64(ticks), np.float64(flat), shortcut)
-                if np.asarray(trusted):
-                    break
+        for shortcut in (True, False):
+            advanced, trusted = run(theirs, ties, some, np.int64(ticks), np.float64(flat), shortcut)
+            if np.asarray(trusted):
+                break
         for whole, part in zip(jax.tree.leaves(walkers), jax.tree.leaves(advanced), strict=True):
             whole[members] = np.asarray(part)[: len(members)]
 
-    list(threads.share_out(advance, [running[first : first + block] for first in range(0, len(running), block)]))
+    list(devices.share_out(advance, [running[first : first + block] for first in range(0, len(running), block)]))
 
 
 def gradients(

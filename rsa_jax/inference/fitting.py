@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.special
 
 from rsa_jax.errors import ParameterError, ResultWarning, UndefinedError
 from rsa_jax.inference import diagnosis, scores
 from rsa_jax.inference.analysis import Analysis
-from rsa_jax.inference.likelihood import Likelihood
+from rsa_jax.inference.binding import bind
+from rsa_jax.inference.likelihood import AnyLikelihood
 from rsa_jax.inference.problem import Score, Values, score_exactly
 from rsa_jax.inference.result import Fit, flattened
 from rsa_jax.inference.search import Effort
@@ -37,7 +37,7 @@ def fit(
     bounds: Mapping[str, tuple[float, float]] | None = None,
     priors: Mapping[str, Any] | None = None,
     ratings: Ratings | None = None,
-    likelihood: Likelihood | None = None,
+    likelihood: AnyLikelihood | None = None,
     items: str | Iterable[str] | None = None,
     columns: Mapping[str, str] | None = None,
     labels: Mapping[Any, Any] | None = None,
@@ -50,14 +50,15 @@ def fit(
     seed: int = 0,
     progress: Callable[[int, int], None] | None = None,
 ) -> Fit:
-    """Fit a model to endorsements by gradient, from many starts at once, in float64.
+    """Fit a model to endorsements, choices or ratings by gradient, from many starts at once, in float64.
 
     For `Generics` the prior's three parameters, both alphas and the sig weights are free by default, and the cost is
-    0. Naming a parameter in `by`, `free`, `bounds` or `priors` frees it.
+    0. For a `Game` only `alpha` is free. Naming a parameter in `by`, `free`, `bounds` or `priors` frees it.
 
     Args:
         model: The model, such as `Generics()`; or a whole `Analysis`, with no other argument up to `encoding`.
         data: A path or DataFrame with `prevalence` and either `endorsed` and `trials`, or one `response` a row.
+            For other models, see `Choice` and `Slider`.
         by: Parameters that take a separate value in each group of a column, as `{"sig_weights": "context"}`.
         fixed: Values to hold.
         free: Parameters to free besides the default ones.
@@ -65,7 +66,7 @@ def fit(
         priors: A log density for a parameter: text like `"Normal(0, 1)"`, a JAX function, or an object with
             `log_prob`. The fit is then the mode.
         ratings: A `Ratings`, from which each item takes its prior. The data then name `property`, and perhaps `kind`.
-        likelihood: A `Likelihood`, for lapses, overdispersion or participant intercepts.
+        likelihood: A `Likelihood`, for lapses, overdispersion or participant intercepts; or a `Choice` or `Slider`.
         items: Columns whose values are different items, and so are not pooled.
         columns: Other names for the columns, as `{"prevalence": "stim_prevalence"}`.
         labels: What other responses mean, as `{"agree-key": 1, "disagree-key": 0}`.
@@ -88,7 +89,7 @@ def fit(
         raise ParameterError(f"An Analysis has its own {listing(options) or 'data'}. Give that when you make it.")
     if not isinstance(model, Analysis) and data is None:
         raise ParameterError("fit needs data: a path or a pandas DataFrame.")
-    setup = Setup(model if isinstance(model, Analysis) else Analysis(model, data, **options))
+    setup = bind(model if isinstance(model, Analysis) else Analysis(model, data, **options))
     problem, known = setup.problem, {parameter.name for parameter in setup.analysis.parameters}
     given = [
         setup.values_of(
@@ -104,14 +105,14 @@ def fit(
         solution = solve(setup, problem, effort, given, progress)
     point = diagnosis.onto_bounds(problem, solution.values)
     score = score_exactly(problem, point)
-    _check_possible(score, setup.cells)
+    _check_possible(score, setup)
     if not solution.converged[0]:
         message = "The fit did not converge. Raise steps, fix a parameter or narrow its bounds."
         warnings.warn(message, ResultWarning, stacklevel=2)
     return _report(setup, effort, solution, point, score)
 
 
-def _check_possible(score: Score, counts: pd.DataFrame) -> None:
+def _check_possible(score: Score, setup: Setup) -> None:
     log_likelihood = np.asarray(score.judgement.log_cells)[:, 0]
     impossible = ~np.isfinite(log_likelihood)
     if math.isfinite(score.total[0]):
@@ -121,15 +122,11 @@ def _check_possible(score: Score, counts: pd.DataFrame) -> None:
     )
     if not impossible.any():
         raise UndefinedError("The priors rule out every value tried. Set bounds that match where they have mass.")
-    cell = counts.iloc[int(impossible.argmax())]
-    where = (
-        f"at prevalence {cell['prevalence']:g}" if "prevalence" in cell else f"for {cell['kind']} {cell['property']}"
-    )
+    where, usual_cause = setup.explain(int(impossible.argmax()))
     if causes and np.isnan(log_likelihood[impossible.argmax()]):
         raise UndefinedError(f"The model has no answer {where}, because {causes[0].reason}. {causes[0].remedy}")
     raise UndefinedError(
-        f"The responses {where} are impossible under this model for every value tried, as when "
-        "the generic is endorsed where it passes no threshold. Add a lower threshold, or drop those rows."
+        f"The responses {where} are impossible under this model for every value tried, as when {usual_cause}"
     )
 
 
@@ -138,11 +135,11 @@ def _predictions(setup: Setup, point: Values, score: Score) -> pd.DataFrame:
     table = cells.assign(observed=cells["endorsed"] / cells["trials"], predicted=rates[:, 0])
     if setup.problem.latent or (setup.rated and setup.rated.has_latents(point)):
         table["conditioned"] = np.exp(score.judgement.log_conditioned[:, 0])
-    return table.assign(log_score=scores.log_scores(log_cells[:, 0], cells["endorsed"], cells["trials"]))
+    return table.assign(log_score=setup.log_scores(log_cells[:, 0], cells["endorsed"], cells["trials"]))
 
 
 def _report(setup: Setup, effort: Effort, solution: Solution, point: Values, score: Score) -> Fit:
-    analysis, problem, cells, bins, [ends] = setup.analysis, setup.problem, setup.cells, setup.bins, solution.ends
+    analysis, problem, cells, [ends] = setup.analysis, setup.problem, setup.cells, solution.ends
 
     def flagged(flags: diagnosis.Flags) -> tuple[str, ...]:
         unknowns = (unknown for unknown in problem.unknowns if unknown.name in flags)
@@ -150,24 +147,16 @@ def _report(setup: Setup, effort: Effort, solution: Solution, point: Values, sco
 
     fitted = {unknown.name: setup.nested(unknown, point[unknown.name][..., 0]) for unknown in problem.unknowns}
     notes = setup.notes
-    if analysis.is_stated and (beyond := int(cells["trials"][~cells["prevalence"].between(bins[0], bins[-1])].sum())):
-        notes += (f"{beyond:,} trials lie beyond the bins ({bins[0]:g} to {bins[-1]:g}) and took the end bin.",)
-    parts = {"endorsements": float(score.judgement.log_likelihood.sum())}
+    parts = {setup.RESPONSES: float(score.judgement.log_likelihood.sum())}
     for family, terms in (score.rated.log_likelihood if score.rated else {}).items():
         parts["referent_ratings" if family == "referent" else "prior_ratings"] = float(terms.sum())
-    curves = setup.conditions.loc[setup.conditions.index.repeat(len(bins))].reset_index(drop=True)
-    curves["prevalence"] = np.tile(bins, len(setup.conditions))
-    curves["endorsement"] = scipy.special.expit(score.log_odds[..., 0].T.ravel())
-    if setup.rated:
-        curves["prior"] = np.exp(score.rated.log_prior[:, problem.property_of_condition, 0].T.ravel())
-        curves["rated"] = setup.rated.histogram("property")[:, problem.property_of_condition, 0].T.ravel()
     predictions = _predictions(setup, point, score)
-    in_sample: dict[str, Any] = scores.summarise(predictions)
+    in_sample: dict[str, Any] = scores.summarise(setup, predictions)
     held = dict(analysis.held)
     if problem.shared:
         held[problem.shared] = np.exp(score.log_shared[:, 0])
-        coefficients = scores.log_scores(0, cells["endorsed"], cells["trials"]).sum()
-        in_sample["log_score"] = parts["endorsements"] + float(coefficients)
+        coefficients = setup.log_scores(0, cells["endorsed"], cells["trials"]).sum()
+        in_sample["log_score"] = parts[setup.RESPONSES] + float(coefficients)
         notes += (
             f"One {analysis.shared.axis} holds throughout and was summed out; {problem.shared} is its posterior.",
         )
@@ -184,8 +173,9 @@ def _report(setup: Setup, effort: Effort, solution: Solution, point: Values, sco
         log_prior=float(score.log_prior[0]),
         converged=bool(solution.converged[0]),
         in_sample=in_sample,
-        predictions=predictions,
-        curves=curves,
+        predictions=setup.presented(predictions),
+        curves=setup.curves(score),
+        responses=setup.responses,
         free=tuple(fitted),
         rated=tuple(unknown.name for unknown in problem.unknowns if unknown.rated),
         by=dict(analysis.by),

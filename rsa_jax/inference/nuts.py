@@ -1,4 +1,4 @@
-"""NumPyro's No-U-Turn sampler on a problem's own density, with the chains shared among the cores."""
+"""NumPyro's No-U-Turn sampler on a problem's own density, with the chains shared among the cores or devices."""
 
 import functools
 from collections.abc import Callable
@@ -11,9 +11,9 @@ import scipy.special
 from jaxtyping import Array, Float
 from numpyro.infer.hmc import HMCState, hmc
 
+from rsa_jax import devices
 from rsa_jax.compiling import compiled
 from rsa_jax.inference.problem import Problem, Values
-from rsa_jax.support import threads
 
 _ITERATIONS_A_CALL = 50
 # Up to this many numbers, warm-up can learn their correlations, which a ridge needs.
@@ -31,9 +31,10 @@ def constrained(problem: Problem, free: Float[Array, "number batch"]) -> tuple[V
     values, log_density = {}, jnp.zeros(free.shape[1])
     for (unknown, groups, _), part in zip(problem.blocks(), jnp.split(free, np.cumsum(sizes)[:-1]), strict=True):
         part = part.reshape(-1, groups, free.shape[1])
-        # A bounded number is the first of two weights.
-        logs = jax.nn.log_softmax(jnp.concatenate([part, jnp.zeros_like(part[:1])]), axis=0)
-        shares = jnp.exp(logs if unknown.is_mixture else logs[:1])
+        if unknown.is_mixture:
+            shares = jnp.exp(logs := jax.nn.log_softmax(jnp.concatenate([part, jnp.zeros_like(part[:1])]), axis=0))
+        else:
+            shares, logs = jax.nn.sigmoid(part), jax.nn.log_sigmoid(part) + jax.nn.log_sigmoid(-part)
         values[unknown.name] = unknown.low + shares * (unknown.high - unknown.low)
         log_density += logs.sum((0, 1))
     return values, log_density
@@ -98,20 +99,18 @@ def run_chains(
     """The `values` and the sampler's statistics after warm-up, each with the chain first and the draw last."""
     begin, advance = compiled(_begin, "tuning", hurried=True), compiled(_advance, "tuning")
     with jax.enable_x64(True):
-        problem = jax.device_put(problem)
         states = [
             jax.device_get(begin(problem, start, seed, tuning)) for start, seed in zip(starts, seeds, strict=True)
         ]
     kept: list[list[Any]] = [[] for _ in states]
 
     def continue_chain(chain: int) -> None:
-        with jax.enable_x64(True):
-            states[chain], part = jax.device_get(advance(problem, states[chain], tuning))
+        states[chain], part = jax.device_get(advance(problem, states[chain], tuning))
         kept[chain].append(part)
 
     total = tuning.warmup + draws
     for done in range(0, total, _ITERATIONS_A_CALL):
-        list(threads.share_out(continue_chain, range(len(states))))
+        list(devices.share_out(continue_chain, range(len(states))))
         if progress:
             progress(min(done + _ITERATIONS_A_CALL, total), total)
     chains = [jax.tree.map(lambda *parts: np.concatenate(parts, -1)[..., tuning.warmup : total], *own) for own in kept]

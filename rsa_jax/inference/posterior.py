@@ -12,13 +12,14 @@ import pandas as pd
 import scipy.special
 import xarray as xr
 
+from rsa_jax import responses
 from rsa_jax.errors import InputError, ResultWarning, TooLargeError
 from rsa_jax.inference import nuts, scores
+from rsa_jax.inference.binding import bind
 from rsa_jax.inference.problem import Problem, Values, score_exactly
 from rsa_jax.inference.replicates import check_fit, numbers_of
 from rsa_jax.inference.result import Fit
 from rsa_jax.inference.setup import Setup
-from rsa_jax.inference.simulation import respond
 from rsa_jax.inference.solving import holding_ratings
 from rsa_jax.parameters import Parameter, check_whole
 from rsa_jax.support import files, machine
@@ -101,7 +102,8 @@ def _prior_moments(problem: Problem, random: np.random.Generator) -> np.ndarray:
     moments, densities = [], dict(problem.priors)
     for unknown, groups, _ in problem.blocks():
         evenly = unknown.low + (unknown.high - unknown.low) * (np.arange(_PRIOR_DRAWS) + 0.5) / _PRIOR_DRAWS
-        flat = random.dirichlet(np.ones(unknown.width), _PRIOR_DRAWS) if unknown.is_mixture else evenly
+        flat = random.permuted(np.tile(evenly, (unknown.width, 1)), axis=1).T if unknown.parameter.shape else evenly
+        flat = random.dirichlet(np.ones(unknown.width), _PRIOR_DRAWS) if unknown.is_mixture else flat
         logs = np.zeros(_PRIOR_DRAWS)
         if unknown.name in densities:
             with jax.enable_x64(True):
@@ -149,8 +151,8 @@ def _checked(
         mean, concentration = values["share_mean"], values["share_concentration"]
         fresh = values | {"share": random.beta(mean * concentration, (1 - mean) * concentration).clip(1e-12, 1 - 1e-12)}
     rates = np.exp(score_exactly(problem, fresh, lambda score: score.judgement.log_endorse))
-    trials = (problem.counts.endorsed + problem.counts.rejected)[..., 0].astype(int)
-    replicated = respond(setup, problem, fresh, trials, random).sum(0)
+    trials = problem.counts.trials[..., 0].round().astype(int)
+    replicated = setup.respond(problem, fresh, trials, random).endorsed.sum(0).astype(cells["endorsed"].dtype)
     observed, shares = (cells["endorsed"] / cells["trials"]).to_numpy(), replicated / cells[["trials"]].to_numpy()
     low, high = np.quantile(shares, [0.025, 0.975], axis=1, method="inverted_cdf")
     table = cells.assign(observed=observed, predicted=rates.mean(1), low=low, high=high)
@@ -162,7 +164,7 @@ def _checked(
     }
     if problem.latent or has_latents:
         table["conditioned"], checks["conditioned"] = conditioned, scores.closeness(observed, conditioned)
-    return table, checks, replicated
+    return setup.presented(table), checks, replicated
 
 
 def _groups(setup: Setup, problem: Problem, found: dict[str, Any], replicated: np.ndarray) -> xr.DataTree:
@@ -172,7 +174,7 @@ def _groups(setup: Setup, problem: Problem, found: dict[str, Any], replicated: n
         parameter: Any = unknown.parameter
         # NetCDF names cannot hold a slash.
         axes: dict[str, Any] = {unknown.column.replace("/", "_"): setup.labels(unknown)} if unknown.column else {}
-        axes |= {parameter.axis: list(parameter.labels)} if unknown.is_mixture else {}
+        axes |= {parameter.axis: responses.shown(parameter.labels)} if parameter.shape else {}
         array = found["values"][unknown.name].transpose(0, 3, 2, 1).reshape(chains, draws, *map(len, axes.values()))
         variables[unknown.name] = xr.DataArray(array, coords | axes)
     items = {"item": np.arange(len(setup.cells))}
@@ -208,7 +210,7 @@ def sample(
     """
     check_fit(fit, "sample")
     chains, draws = check_whole("chains", chains, 1, 1_000), check_whole("draws", draws, 4, 10**7)
-    setup, random = Setup(fit.analysis), np.random.default_rng(check_whole("seed", seed, 0))
+    setup, random = bind(fit.analysis), np.random.default_rng(check_whole("seed", seed, 0))
     point = setup.values_of(fit.parameters, {})
     is_joint = bool(setup.rated and setup.rated.ratings.joint)
     problem = setup.problem if is_joint else holding_ratings(setup.problem, point)

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from rsa_jax import likelihoods, logspace, scans
+from rsa_jax import likelihoods, logspace, response_likelihoods, scans
 from rsa_jax.compiling import compiled
 from rsa_jax.inference.unknowns import Unknown
 from rsa_jax.likelihoods import Cells, Counts, Judgement
 from rsa_jax.logspace import Weights
 from rsa_jax.model import Cause, Evaluation
 from rsa_jax.rating_forms import Form, Rated
+from rsa_jax.response_likelihoods import Picks, Reading
 
 LogPrior = Callable[[Array], Array]
 Values = dict[str, Float[Any, "width group batch"]]
@@ -28,7 +29,7 @@ class Score(NamedTuple):
     """A batch of parameter values, judged against the data.
 
     `log_density` is the posterior's, up to a constant. `total`, which a fit maximises, differs from it only in taking
-    latent shares on the logit scale. A problem without a kernel has no `judgement` or `log_odds`.
+    latent shares on the logit scale. Without a kernel there is no `judgement`. Only endorsements have `log_odds`.
     """
 
     total: Float[Array, " batch"]
@@ -58,7 +59,7 @@ class Problem:
 
     kernel: jax.tree_util.Partial | None
     fixed: dict[str, Any]
-    cells: Cells
+    cells: Cells | Picks
     counts: Counts
     group_of_condition: dict[str, Int[Any, " condition"]]
     form: Form | None
@@ -75,6 +76,7 @@ class Problem:
     priors: tuple[tuple[str, LogPrior], ...] = _static()
     latent: bool = _static()
     noise: tuple[str, ...] = _static()
+    reading: Reading | None = dataclasses.field(default=None, metadata={"static": True})
 
     def blocks(self) -> Iterator[tuple[Unknown, int, slice]]:
         """Each unknown, its number of groups, and where its angles lie."""
@@ -94,7 +96,7 @@ class Problem:
     @property
     def work(self) -> int:
         """Roughly the numbers that the likelihood works out for one start."""
-        cells, nodes = len(self.cells.below), 0 if self.intercepts is None else len(self.intercepts)
+        cells, nodes = len(self.cells.condition), 0 if self.intercepts is None else len(self.intercepts)
         bins = 1 if self.referent_of_cell is None else 20
         alternatives = 1 if self.log_shared is None else len(self.log_shared)
         return alternatives * (cells * bins + nodes * (cells + len(self.counts.copies)))
@@ -137,7 +139,7 @@ class Problem:
 
     def score(self, values: Values, shortcut: bool) -> Score:
         given = dict(self.fixed)
-        own = {u.name: values[u.name] if u.is_mixture else values[u.name][0] for u in self.unknowns}
+        own = {u.name: values[u.name] if u.parameter.shape else values[u.name][0] for u in self.unknowns}
         for unknown in self.unknowns:
             value = own[unknown.name]
             if unknown.column is not None and not unknown.rated:
@@ -160,7 +162,12 @@ class Problem:
             return Score(log_density + jacobian, log_density, log_prior, rated, None, None, {}, None)
         noise = {name: given.pop(name) for name in self.noise}
 
-        def judge(chosen: dict[str, Any]) -> tuple[Judgement, Array, Evaluation]:
+        def judge(chosen: dict[str, Any]) -> tuple[Judgement, Any, Evaluation]:
+            if isinstance(self.cells, Picks):
+                assert self.reading
+                found = kernel(given, (self.reading.output,), None)
+                [output] = found.outputs.values()
+                return response_likelihoods.judge(output, self.reading, self.cells, self.counts, noise), None, found
             found = kernel(given | chosen, ("log_odds",), jnp.float64 if shortcut else None)
             odds = found.outputs["log_odds"]
             odds = jnp.broadcast_to(odds, (len(odds), self.conditions, odds.shape[-1]))

@@ -1,6 +1,7 @@
 """Refitting many versions of the data as one batch, and the participant bootstrap that does so."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -11,12 +12,12 @@ from jaxtyping import Bool
 
 from rsa_jax.errors import DataError, ParameterError, ResultWarning
 from rsa_jax.inference.analysis import Analysis
+from rsa_jax.inference.binding import bind
 from rsa_jax.inference.problem import Problem, Values
 from rsa_jax.inference.result import Fit, flattened
 from rsa_jax.inference.search import Effort
 from rsa_jax.inference.setup import Setup
 from rsa_jax.inference.solving import solve
-from rsa_jax.likelihoods import Counts
 from rsa_jax.parameters import check_whole
 
 MOST_REPLICATES = 10_000
@@ -42,7 +43,9 @@ def numbers_of(setup: Setup, problem: Problem, values: Values) -> pd.DataFrame:
     columns: dict[str, np.ndarray] = {}
     for unknown in problem.unknowns:
         value = values[unknown.name]
-        names = (name for name, _ in flattened(unknown.name, setup.nested(unknown, value[..., 0])))
+        labels = getattr(unknown.parameter, "labels", None)
+        one = 0 if labels is None else dict.fromkeys(labels)
+        names = dict(flattened(unknown.name, dict.fromkeys(setup.labels(unknown), one) if unknown.column else one))
         columns |= dict(zip(names, value.swapaxes(0, 1).reshape(-1, value.shape[-1]), strict=True))
     return pd.DataFrame(columns)
 
@@ -83,7 +86,7 @@ def bootstrap(
     """
     check_fit(fit, "bootstrap")
     count, effort = check_whole("resamples", resamples, 2, MOST_REPLICATES), Effort(starts, seed=seed, nested=False)
-    setup, random = Setup(fit.analysis, within=["participant"]), np.random.default_rng(effort.checked().seed)
+    setup, random = bind(fit.analysis, within=["participant"]), np.random.default_rng(effort.checked().seed)
     person, people = pd.factorize(setup.rows["participant"], sort=True)
     if len(people) < 2:
         raise DataError("There is only one participant, so there is no one to resample.")
@@ -96,7 +99,7 @@ def bootstrap(
         size = min(_A_BATCH, count - first)
         copies = random.multinomial(len(people), np.full(len(people), 1 / len(people)), size).T.astype(float)
         if setup.problem.intercepts is None:
-            counts = Counts(by_person.endorsed @ copies, by_person.rejected @ copies, np.ones((1, 1)))
+            counts = by_person.each(functools.partial(np.tensordot, b=copies, axes=1))
         else:
             counts = setup.problem.counts._replace(copies=copies)
         problem = setup.with_counts(counts)

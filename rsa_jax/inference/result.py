@@ -20,14 +20,18 @@ class Fit:
 
     Attributes:
         parameters: Every value, free or fixed. Weights map label to share; a grouped parameter maps group to value.
-        log_likelihood: Bernoulli, without binomial coefficients, plus the density of any ratings that have parameters.
-        log_likelihood_parts: The same, as `endorsements`, `prior_ratings` and `referent_ratings`.
+        log_likelihood: Of the responses in their order, so without binomial coefficients; plus the density of any
+            prior ratings that have parameters.
+        log_likelihood_parts: The same, as `endorsements` (or `choices` or `ratings`), `prior_ratings` and
+            `referent_ratings`.
         log_prior: The log density of `priors=` at these values, or 0.
         converged: Whether the best start ended where the gradient vanishes.
         in_sample: `log_score`, `explained`, `mse` and `r2` on the data fitted. `compare` gives them on held-out data.
         predictions: A row for each item, with its counts, its `observed` and `predicted` rates and its `log_score`.
             Where something is latent, `conditioned` lets it adapt to the item's own responses, and is no prediction.
         curves: The speaker's `endorsement` for each group at every bin; with ratings, the `prior` and what was `rated`.
+            It is empty for choices and sliders.
+        responses: How many responses were fitted.
         free: The parameters that were fitted.
         rated: Those of them that belong to the ratings.
         by: The column that each grouped parameter varies with.
@@ -49,6 +53,7 @@ class Fit:
     in_sample: dict[str, Any]
     predictions: pd.DataFrame
     curves: pd.DataFrame
+    responses: int
     free: tuple[str, ...]
     rated: tuple[str, ...]
     by: dict[str, str]
@@ -93,7 +98,7 @@ class Fit:
         state = "Converged" if self.converged else "DID NOT CONVERGE"
         search = f" {state}; {self.starts_at_best:,} of {self.starts:,} starts reached this score." if self.free else ""
         return (
-            f"Log-likelihood {self.log_likelihood:.2f} for {self.predictions['trials'].sum():,} trials, "
+            f"Log-likelihood {self.log_likelihood:.2f} for {self.responses:,} trials, "
             f"with {self.free_values:,} free values.{search}"
         )
 

@@ -32,11 +32,6 @@ def predictive(
     return np.exp(log_rates), log_cells
 
 
-def log_scores(log_likelihood: Any, endorsed: Any, trials: Any) -> Any:
-    """The log probability of each count: its log-likelihood with the binomial coefficient."""
-    return log_likelihood - scipy.special.betaln(endorsed + 1, trials - endorsed + 1) - np.log(trials + 1)
-
-
 def closeness(observed: Any, predicted: Any) -> dict[str, float]:
     """`explained` is 1 − mse / the variance of the rates. `r2` is blind to bias and sign, so never stands alone."""
     observed, predicted = np.asarray(observed), np.asarray(predicted)
@@ -48,12 +43,10 @@ def closeness(observed: Any, predicted: Any) -> dict[str, float]:
     }
 
 
-def summarise(predictions: pd.DataFrame) -> dict[str, float]:
+def summarise(setup: Setup, predictions: pd.DataFrame) -> dict[str, float]:
     """The scores of a table with `endorsed`, `trials`, `predicted` and `log_score`."""
-    endorsed, trials, rate = (predictions[name].to_numpy() for name in ("endorsed", "trials", "predicted"))
-    per_response = scipy.special.xlogy(endorsed, rate) + scipy.special.xlog1py(trials - endorsed, -np.minimum(rate, 1))
     return {
         "log_score": float(predictions["log_score"].to_numpy().sum()),
-        **closeness(endorsed / trials, rate),
-        "log_score_per_response": float(per_response.sum() / trials.sum()),
+        **closeness(predictions["endorsed"] / predictions["trials"], predictions["predicted"]),
+        "log_score_per_response": setup.per_response(predictions),
     }

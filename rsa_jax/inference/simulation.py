@@ -6,20 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.special
-from jaxtyping import Float, Int
 
-from rsa_jax.errors import ParameterError, UndefinedError
+from rsa_jax.errors import ParameterError
 from rsa_jax.inference import scores
 from rsa_jax.inference.analysis import Analysis
+from rsa_jax.inference.binding import bind
 from rsa_jax.inference.diagnosis import WIDEST_INTERVAL
-from rsa_jax.inference.problem import Problem, Score, Values, score_exactly
+from rsa_jax.inference.problem import Values
 from rsa_jax.inference.replicates import MOST_REPLICATES, analysis_of, numbers_of, warn_unconverged
 from rsa_jax.inference.result import Fit
 from rsa_jax.inference.search import Effort
 from rsa_jax.inference.setup import Setup
 from rsa_jax.inference.solving import fit_ratings, solve
-from rsa_jax.likelihoods import Counts
 from rsa_jax.parameters import check_mapping, check_whole
 from rsa_jax.ratings import Ratings
 from rsa_jax.support.errors import listing
@@ -38,48 +36,21 @@ def predict_items(fit: Fit, items: Source, ratings: Ratings | Source | None) -> 
             raise ParameterError(f"New ratings must be used as the fit's were: {old.settings()}.")
         parameters = {name: value for name, value in parameters.items() if name not in fit.rated}
     learned = {shared.name: parameters[shared.name]} if (shared := fit.analysis.shared) else {}
-    setup = Setup(
+    setup = bind(
         fit.analysis.on(items, ratings=ratings or old, fixed={**fit.analysis.fixed, **learned}), answered=False
     )
     rates = scores.predictive(setup, setup.problem, setup.values_of(parameters, fit_ratings(setup)[0]))[0]
     return (
-        setup.cells[setup.keys].assign(predicted=rates[:, 0]).iloc[np.argsort(setup.first_rows)].reset_index(drop=True)
+        setup.cells[setup.keys]
+        .assign(predicted=rates[:, 0])
+        .iloc[np.argsort(setup.first_rows, kind="stable")]
+        .reset_index(drop=True)
     )
-
-
-def respond(
-    setup: Setup, problem: Problem, values: Values, trials: Int[np.ndarray, "person cell"], random: np.random.Generator
-) -> Int[np.ndarray, "person cell batch"]:
-    """Endorsements out of these trials at each value, with fresh latent bins, item rates and intercepts."""
-
-    def wanted(score: Score) -> Any:
-        return score.judgement.log_odds, score.rated.log_referent if problem.latent else None, score.log_shared
-
-    def noise(name: str) -> Float[np.ndarray, " #batch"]:
-        return values[name][0, 0] if name in values else setup.analysis.held.get(name, np.zeros(1))
-
-    log_odds, log_referent, log_shared = score_exactly(problem, values, wanted)
-    if problem.shared:
-        chosen = (log_shared + random.gumbel(size=log_shared.shape)).argmax(0)
-        log_odds = np.moveaxis(log_odds[chosen, ..., np.arange(len(chosen))], 0, -1)
-    if np.isnan(log_odds).any():
-        raise UndefinedError("The model has no answer at these parameters. Use predict to see why.")
-    if problem.latent:
-        bins = (log_referent[:, problem.referent_of_cell] + random.gumbel(size=log_odds.shape)).argmax(0)
-        log_odds = np.take_along_axis(log_odds, bins[None], 0)[0]
-    shifts = random.normal(size=(len(trials), 1, log_odds.shape[-1])) * noise("participant_sd")
-    people = len(trials) if problem.intercepts is not None else 1
-    rates = (1 - noise("lapse")) * scipy.special.expit(log_odds + shifts[:people]) + noise("lapse") / 2
-    if "overdispersion" in problem.noise:
-        concentration, is_open = 1 / noise("overdispersion") - 1, (rates > 0) & (rates < 1)
-        mean = np.where(is_open, rates, 0.5)
-        rates = np.where(is_open, random.beta(mean * concentration, (1 - mean) * concentration), rates)
-    return random.binomial(trials[..., None], rates)
 
 
 def _truth(source: Analysis | Fit, parameters: Mapping[str, Any] | None) -> tuple[Setup, Values]:
     """The design, and its values: those given, then the fit's, then the ratings' own or the defaults."""
-    setup, given = Setup(analysis_of(source), answered=False), check_mapping("parameters", parameters)
+    setup, given = bind(analysis_of(source), answered=False), check_mapping("parameters", parameters)
     if held := [name for name in given if name in setup.analysis.held]:
         raise ParameterError(f"The analysis holds {listing(held)} fixed. Change its fixed values, or free that.")
     fitted = source.parameters if isinstance(source, Fit) else {}
@@ -104,11 +75,8 @@ def simulate(
     """
     people = check_whole("participants", participants, 1, MOST_PARTICIPANTS)
     setup, values = _truth(design, parameters)
-    random, cells = np.random.default_rng(check_whole("seed", seed, 0)), setup.cells[setup.keys]
-    trials = np.ones((people, len(cells)), int)
-    responses = respond(setup, setup.problem, _repeated(setup, values, 1, random), trials, random)
-    table = cells.iloc[np.tile(cells.index, people)].reset_index(drop=True)
-    return table.assign(participant=np.arange(people).repeat(len(cells)), response=responses.ravel())
+    random, trials = np.random.default_rng(check_whole("seed", seed, 0)), np.ones((people, len(setup.cells)), int)
+    return setup.as_trials(setup.respond(setup.problem, _repeated(setup, values, 1, random), trials, random))
 
 
 def recover(
@@ -138,8 +106,7 @@ def recover(
     for done, size in enumerate(sizes, start=1):
         people = size if problem.intercepts is not None else 1
         trials = np.full((people, len(setup.cells)), size // people)
-        endorsed = respond(setup, problem, _repeated(setup, truth, count, random), trials, random)
-        counts = Counts(endorsed * 1.0, (trials[..., None] - endorsed) * 1.0, np.ones((people, 1)))
+        counts = setup.respond(problem, _repeated(setup, truth, count, random), trials, random)
         solution = solve(setup, dataclasses.replace(problem, counts=counts), effort, [])
         warn_unconverged(solution.converged, f"simulated experiments with {size:,} participants")
         estimates, true = numbers_of(setup, shown, solution.values), numbers_of(setup, shown, truth).iloc[0]

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from jaxtyping import Bool, Float
 
@@ -37,21 +38,21 @@ class Solution(NamedTuple):
     ends: list[Ends]
 
 
-def _check_size(problem: Problem, bins: int, starts: int) -> None:
+def _check_size(problem: Problem, width: int, starts: int) -> None:
     if problem.size > MOST_FREE_NUMBERS:
         raise TooLargeError(
             f"This fit has {problem.size:,} free numbers, and the limit is {MOST_FREE_NUMBERS:,}. "
             "Group by a column with fewer values."
         )
-    cells, every = len(problem.cells.below), starts * problem.replicates
+    cells, every = len(problem.cells.condition), starts * problem.replicates
     at_once = min(every, block_size(problem, every) * threads.workers())
     needed = (
-        at_once * _BYTES_A_CELL * (problem.work + bins * problem.conditions) + every * _BYTES_AN_ANGLE * problem.size
+        at_once * _BYTES_A_CELL * (problem.work + width * problem.conditions) + every * _BYTES_AN_ANGLE * problem.size
     )
     if free := machine.too_little_memory(needed):
         raise TooLargeError(
             f"This fit of {cells:,} distinct rows from {every:,} starts needs about {machine.in_units(needed)}, but "
-            f"{free} of memory is free. Round the prevalences, or use fewer starts."
+            f"{free} of memory is free. Use fewer starts, groups or distinct items."
         )
 
 
@@ -106,7 +107,7 @@ def holding_ratings(problem: Problem, values: Values) -> Problem:
         return problem
     whole = problem.values(problem.angles({}).T) | values
     # The counts play no part, and their replicates would only repeat the work.
-    counts = Counts(*(leaf[..., :1] for leaf in problem.counts))
+    counts = jax.tree.map(lambda leaf: leaf[..., :1], problem.counts)
     rated = score_exactly(dataclasses.replace(problem, counts=counts), whole, lambda score: score.rated)
     tables = {"log_prior": rated.log_prior, "log_referent": rated.log_referent}
     return problem.keeping(rated=False, form=Tables(), rating_data={k: v for k, v in tables.items() if v is not None})
@@ -120,11 +121,11 @@ def solve(
     progress: Callable[[int, int], None] | None = None,
 ) -> Solution:
     """Fit every replicate of `problem`, which is the setup's with other counts or ratings. `given` are extra starts."""
-    _check_size(problem.keeping(rated=False), len(setup.bins), effort.starts)
+    _check_size(problem.keeping(rated=False), setup.width, effort.starts)
     rated, converged = fit_ratings(setup, problem, effort.steps)
     speaker = holding_ratings(problem, rated)
     # Gradients grow with the root of the trials, and what rounding leaves of them with the trials themselves.
-    trials = float((problem.counts.endorsed + problem.counts.rejected).sum((0, 1)).max())
+    trials = float(problem.counts.trials.sum((0, 1)).max())
     level = max(1e-4 * math.sqrt(trials), 1e-6 * trials)
     if speaker.unknowns:
         known = np.concatenate([np.empty((0, speaker.size)), *map(speaker.angles, given)])

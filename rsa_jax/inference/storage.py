@@ -10,9 +10,10 @@ import pandas as pd
 
 from rsa_jax.errors import DataError, InputError
 from rsa_jax.inference.analysis import Analysis
-from rsa_jax.inference.likelihood import Likelihood
+from rsa_jax.inference.likelihood import from_settings
 from rsa_jax.inference.result import Fit
 from rsa_jax.model import Model
+from rsa_jax.models.game import Game
 from rsa_jax.models.generics import Generics
 from rsa_jax.ratings import Ratings
 from rsa_jax.support import files
@@ -28,7 +29,7 @@ def _packed(value: Any) -> Any:
     if isinstance(value, dict):
         if all(isinstance(key, str) and not key.startswith("$") for key in value):
             return {key: _packed(inner) for key, inner in value.items()}
-        return {"$pairs": [[key, _packed(inner)] for key, inner in value.items()]}
+        return {"$pairs": [[_packed(key), _packed(inner)] for key, inner in value.items()]}
     if isinstance(value, list | tuple):
         return list(map(_packed, value)) if isinstance(value, list) else {"$tuple": list(map(_packed, value))}
     return {"$number": str(value)} if isinstance(value, float) and not math.isfinite(value) else value
@@ -46,7 +47,8 @@ def _unpacked(value: dict[str, Any]) -> Any:
 
 def save_fit(fit: Fit, path: files.Destination, overwrite: bool) -> None:
     record: dict[str, Any] = {"format": _FORMAT, "format_version": FORMAT_VERSION} | vars(fit)
-    ratings = record.pop("analysis").ratings
+    ratings, model = record.pop("analysis").ratings, fit.analysis.model
+    record["game"] = model.to_dict() if isinstance(model, Game) else None
     record["rating_rows"] = ratings.rows.drop(columns="participant", errors="ignore") if ratings else None
     with files.one_file(path, overwrite, ".json") as staged:
         staged.write_text(json.dumps(_packed(record), ensure_ascii=False, allow_nan=False), "utf-8")
@@ -61,7 +63,7 @@ def _analysis(settings: dict[str, Any], rating_rows: pd.DataFrame | None, model:
         None,
         free=[*settings["free"], *settings["priors"]],
         ratings=None if rating_rows is None else Ratings(rating_rows, scale="proportion", **settings["ratings"]),
-        likelihood=Likelihood(**settings["likelihood"]),
+        likelihood=from_settings(settings["likelihood"]),
         **{name: settings[name] for name in ("by", "fixed", "bounds", "items", "columns", "scale")},
     )
 
@@ -78,6 +80,7 @@ def load_fit(path: files.Destination, model: Model | None = None) -> Fit:
                 f"{path} has format version {record['format_version']!r}, and this release reads {FORMAT_VERSION}. "
                 "Upgrade rsa-jax."
             )
+        model = model or (record["game"] and Game.from_dict(record["game"]))
         record["analysis"] = _analysis(record["settings"], record["rating_rows"], model)
         return Fit(**{field.name: record[field.name] for field in dataclasses.fields(Fit)})
     except OSError as error:

@@ -10,12 +10,40 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from rsa_jax.errors import ParameterError
-from rsa_jax.parameters import Mixture, Parameter, in_use
+from rsa_jax.parameters import Mixture, Parameter, Vector, in_use
 from rsa_jax.support.errors import listing
+
+_USUAL_DIFFERENCES = (-10.0, 10.0)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _Differences(Vector):
+    """What a fit can tell of a relative vector: each later entry less that of the `anchor`."""
+
+    anchor: Any
+
+    def in_order(self, value: Any) -> Any:
+        whole = Vector(name=self.name, default=None, axis=self.axis, labels=(self.anchor, *self.labels)).check(value)
+        return whole[..., 1:] - whole[..., :1]
+
+    def from_traced(self, values: Float[Array, "label *batch"], through_zero: bool = True) -> Array:
+        return jnp.concatenate([jnp.zeros_like(values[:1]), values])
+
+    def labelled(self, value: Float[np.ndarray, " label"]) -> dict[Any, float]:
+        return {self.anchor: 0.0} | super().labelled(value)
+
+
+def _as_fitted(parameter: Parameter) -> Parameter:
+    if not (isinstance(parameter, Vector) and parameter.relative):
+        return parameter
+    default = parameter.default and tuple(value - parameter.default[0] for value in parameter.default[1:])
+    changes: dict[str, Any] = {"labels": parameter.labels[1:], "default": default, "low": -math.inf, "high": math.inf}
+    return _Differences(**vars(parameter) | changes, anchor=parameter.labels[0])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +69,11 @@ class Unknown:
     @property
     def is_mixture(self) -> bool:
         return isinstance(self.parameter, Mixture)
+
+    def is_one_value(self, given: Mapping[Any, Any]) -> bool:
+        """Whether a mapping is a vector by label, and not a value for each group."""
+        own = self.parameter.labelled(np.zeros(self.parameter.shape))
+        return isinstance(own, dict) and set(given) == set(own) and all(np.isscalar(one) for one in given.values())
 
     def values(self, angles: Any, xp: ModuleType = np) -> Any:
         """The values at these angles. Both have axes (width, ...); `xp` is NumPy or its JAX twin."""
@@ -83,10 +116,11 @@ def resolve(
     for name, parameter in parameters.items():
         if name in fixed or not (parameter.free or name in named):
             held[name] = parameter.check_one(fixed.get(name, parameter.default))
-        elif parameter.shape == (1,):
+        elif parameter.shape == (1,) and (isinstance(parameter, Mixture) or getattr(parameter, "relative", False)):
             held[name] = np.ones(1)
         else:
-            unknowns.append(Unknown(parameter, *_bounds(parameter, bounds.get(name)), by.get(name)))
+            fitted = _as_fitted(parameter)
+            unknowns.append(Unknown(fitted, *_bounds(fitted, bounds.get(name)), by.get(name)))
     return tuple(unknowns), held
 
 
@@ -96,6 +130,8 @@ def _bounds(parameter: Parameter, given: Any) -> tuple[float, float]:
         if given is not None:
             raise ParameterError(f"{name} takes no bounds: its weights are from 0 to 1 and sum to 1. Drop them.")
         return 0.0, 1.0
+    if given is None and not parameter.fit_bounds and getattr(parameter, "relative", False):
+        given = _USUAL_DIFFERENCES
     try:
         low, high = map(float, given if given is not None else parameter.fit_bounds or (parameter.low, parameter.high))
     except (TypeError, ValueError):
@@ -105,5 +141,6 @@ def _bounds(parameter: Parameter, given: Any) -> tuple[float, float]:
     if not (math.isfinite(high - low) and low < high):
         raise ParameterError(f"{name} has bounds {low:g} to {high:g}. Give finite bounds, the lower first, or fix it.")
     for end in (low, high):
-        dataclasses.replace(parameter, name=f"A bound of {name}").check(end)
+        limits = {"low": parameter.low, "high": parameter.high, "low_allowed": parameter.low_allowed}
+        Parameter(name=f"A bound of {name}", default=None, **limits).check(end)  # type: ignore[arg-type]
     return low, high

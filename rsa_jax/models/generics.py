@@ -113,11 +113,12 @@ class Generics(Model):
             kernel=jax.tree_util.Partial(
                 generics_outputs.evaluate_s1 if is_s1 else generics_outputs.evaluate, self.grid
             ),
+            over=generics_outputs.OVER,
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
         # The kernel holds its own tables, so a change here would be silently ignored.
-        if hasattr(self, "kernel"):
+        if "kernel" in vars(self):
             raise AttributeError(f"A model cannot be changed. Make a new one, as in Generics({name}=...).")
         object.__setattr__(self, name, value)
 

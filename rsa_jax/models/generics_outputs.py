@@ -27,6 +27,8 @@ OUTPUTS = {
     "s1": ("utterance", "threshold", "prevalence"),
     "l1": ("utterance", "prevalence", "threshold", "sig"),
 }
+OVER: dict[str, tuple[str, ...]] = {"prior": ("prevalence",), "l0": ("prevalence",), "s1": ("utterance",)}
+OVER |= {name: axes[1:] for name, axes in OUTPUTS.items() if name.startswith("l1")}
 S1_OUTPUTS = {name: axes for name, axes in OUTPUTS.items() if axes == ("prevalence",)}
 
 _BETA_UNDEFINED = Cause(
@@ -105,9 +107,9 @@ class _Configuration:
         return generics.endorsement_log_odds(self.usage, self.sig_weights, self.working["alpha2"], self.cost)
 
     @functools.cached_property
-    def layers(self) -> generics_layers.Layers:
+    def agents(self) -> generics_layers.Agents:
         rest = (self.values[name] for name in ("sig_weights", "alpha1", "alpha2", "cost"))
-        return generics_layers.layers(self.grid, self.exact_log_prior, *rest)
+        return generics_layers.agents(self.grid, self.exact_log_prior, *rest)
 
     def trusted(self) -> Bool[Array, ""] | None:
         if self.kind is LogMass:
@@ -183,15 +185,15 @@ class _Configuration:
         return self._listener(generics.sig_listener(self.grid, self.prior_mass, self.speaker, self.sig_weights))
 
     def l0(self) -> Array:
-        generic, silence = jnp.exp(self.layers.l0)
-        unpassed = self._gaps(_UNPASSED_THRESHOLD, self.layers.l0[0].max(1))
+        generic, silence = self.agents.l0.array(*OUTPUTS["l0"])
+        unpassed = self._gaps(_UNPASSED_THRESHOLD, self.agents.l0.array(*OUTPUTS["l0"], log=True)[0].max(1))
         return _blank(jnp.stack([_blank(generic, unpassed[:, None]), silence]), self._no_prior())
 
     def s1(self) -> Array:
-        return _blank(jnp.exp(self.layers.s1), self._impossible_bins() | self._no_prior())
+        return _blank(self.agents.s1.array(*OUTPUTS["s1"]), self._impossible_bins() | self._no_prior())
 
     def l1(self) -> Array:
-        return self._listener(jnp.exp(self.layers.l1))
+        return self._listener(self.agents.l1.array(*OUTPUTS["l1"]))
 
 
 class _LiteralConfiguration(_Configuration):

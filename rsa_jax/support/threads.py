@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 # More threads than this would only queue for the interpreter, each holding a piece in memory.
 _MOST_WORKERS = 8
+# Threads that wait for accelerators may be more.
+_MOST_LANES = 32
 
 
 def workers() -> int:
@@ -23,11 +25,11 @@ def workers() -> int:
 @functools.cache
 def _helpers() -> ThreadPoolExecutor:
     # Kept, because starting a thread takes as long as a small sweep.
-    return ThreadPoolExecutor(_MOST_WORKERS - 1, thread_name_prefix="rsa-jax")
+    return ThreadPoolExecutor(_MOST_LANES - 1, thread_name_prefix="rsa-jax")
 
 
-def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Iterator[Result]:
-    """Do every piece, and yield the results in any order. The caller's thread works too.
+def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece], lanes: int | None = None) -> Iterator[Result]:
+    """Do every piece, `lanes` at a time, and yield the results in any order. The caller's thread works too.
 
     An error or an interrupt stops the other threads after their current piece.
     """
@@ -49,7 +51,7 @@ def share_out(work: Callable[[Piece], Result], pieces: Sequence[Piece]) -> Itera
         finally:
             waiting.clear()
 
-    helpers = [_helpers().submit(help_out) for _ in range(min(workers(), len(pieces)) - 1)]
+    helpers = [_helpers().submit(help_out) for _ in range(min(lanes or workers(), len(pieces)) - 1)]
     try:
         while do_one():
             while finished:

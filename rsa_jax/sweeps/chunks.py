@@ -1,106 +1,35 @@
-"""Computing the chunks of a sweep, each in one compiled pass."""
+"""Cutting a sweep into chunks, feeding each to its compiled pass, and gathering the results in memory."""
 
-import functools
 import math
-import threading
+from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array, Int
 
-from rsa_jax.compiling import compiler_options, on_cpu
-from rsa_jax.model import Evaluation, Model
+from rsa_jax import devices
+from rsa_jax.compiling import on_cpu
+from rsa_jax.model import Cause, Model
 from rsa_jax.sweeps import layout
 from rsa_jax.sweeps.layout import Chunk, Layout
+from rsa_jax.sweeps.programs import Programs, Request
 from rsa_jax.sweeps.space import Setting, Space
+
+Progress = Callable[[int, int], None]
+Arrays = dict[str, np.ndarray]
 
 # Converting values before they are repeated across the grid saves time; past this many it would cost memory.
 _CONVERT_WHOLE = 2**20
 
 
-class Request(NamedTuple):
-    """What a compiled pass is made for, beyond the shapes of its arguments."""
-
-    outputs: tuple[str, ...]
-    dtype: np.dtype
-    shortcut: bool
-    height: int
-    tile: int
-    tiles: int
-
-
-def _pass(
-    request: Request, kernel: jax.tree_util.Partial, values: dict[str, Any], tiles_used: Int[Array, ""]
-) -> Evaluation:
-    """One chunk, a tile of columns at a time. Arrays come back with axes (own..., row, column)."""
-
-    def evaluate(values: dict[str, Any]) -> Evaluation:
-        found = kernel(values, request.outputs, request.dtype if request.shortcut else None)
-        outputs = {name: block.astype(request.dtype) for name, block in found.outputs.items()}
-        blocks, flags = jax.tree.map(
-            lambda block: jnp.broadcast_to(block, (*block.shape[:-2], request.height, request.tile)),
-            (outputs, found.undefined),
-        )
-        return Evaluation(blocks, flags, found.trusted)
-
-    if request.tiles == 1:
-        return evaluate(values)
-
-    def tile_of(index: Array | int, leaf: Array) -> Array:
-        return leaf if leaf.shape[-1] == 1 else lax.dynamic_slice_in_dim(leaf, index * request.tile, request.tile, -1)
-
-    # Jitted so that finding the shapes and filling the loop share one trace.
-    evaluate_tile = jax.jit(evaluate)
-
-    def add_tile(index: Array, so_far: Evaluation) -> Evaluation:
-        def join(whole: Array, part: Array) -> Array:
-            return lax.dynamic_update_slice_in_dim(whole, part, index * request.tile, -1) if part.ndim else whole & part
-
-        return jax.tree.map(join, so_far, evaluate_tile(jax.tree.map(functools.partial(tile_of, index), values)))
-
-    def blank(part: jax.ShapeDtypeStruct) -> Array:
-        return jnp.empty((*part.shape[:-1], request.tiles * request.tile), part.dtype) if part.ndim else jnp.array(True)
-
-    shapes = evaluate_tile.eval_shape(jax.tree.map(functools.partial(tile_of, 0), values))
-    return lax.fori_loop(0, tiles_used, add_tile, jax.tree.map(blank, shapes))
-
-
-_COMPILING = threading.Lock()
-
-
-@functools.lru_cache(maxsize=128)
-def _programs(request: Request, structure: Any, shapes: tuple[Any, ...], device: Any) -> list[jax.stages.Compiled]:
-    """The passes to try in turn: the one asked for, then the exact one if that cuts corners.
-
-    Both are compiled now, side by side, so that no later value, however extreme, has to wait for a compiler.
-    """
-    arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
-
-    def lower(request: Request) -> jax.stages.Lowered:
-        return jax.jit(_pass, static_argnums=0).lower(request, *arguments)
-
-    first, options = lower(request), compiler_options(hurried=request.height * request.tile == 1)
-    if first.out_info.trusted is None:
-        return [first.compile(options)]
-    with ThreadPoolExecutor(1) as pool:
-        compiling = pool.submit(first.compile, options)
-        exact = lower(request._replace(shortcut=False)).compile(options)
-        return [compiling.result(), exact]
+def _own_first(setting: Setting) -> np.ndarray:
+    return np.moveaxis(setting.values, -1, 0) if setting.parameter.shape else setting.values
 
 
 def _feed(setting: Setting, table: Layout) -> Callable[[Chunk], Any]:
-    """A function from a chunk to one parameter's values there, in the kernel's form."""
-    convert, dims = setting.parameter.from_host, setting.dims
-    values = np.moveaxis(setting.values, -1, 0) if setting.parameter.shape else setting.values
-    if not dims:
-        constant = convert(values[..., None, None])
-        return lambda chunk: constant
-
+    """A function from a chunk to one swept parameter's values there, in the kernel's form."""
+    convert, dims, values = setting.parameter.from_host, setting.dims, _own_first(setting)
     axis = int(dims[0] in table.columns.sizes)
     side, batch_axes = table[axis], (np.s_[..., None], np.s_[..., None, :])[axis]
     if values.size > _CONVERT_WHOLE:
@@ -117,35 +46,65 @@ def _feed(setting: Setting, table: Layout) -> Callable[[Chunk], Any]:
 
 
 class Plan:
-    """How one sweep is cut up and run. `compute` is safe to call from several threads."""
+    """How a space is cut up and run. It serves any part of a larger sweep that is no larger than that space.
 
-    def __init__(self, model: Model, space: Space, outputs: tuple[str, ...], dtype: np.dtype, shortcut: bool) -> None:
+    `snug` fits the chunks to this very size, which repays its own compilation when there are many such parts.
+    """
+
+    def __init__(
+        self, model: Model, space: Space, outputs: tuple[str, ...], dtype: np.dtype, shortcut: bool, snug: bool = False
+    ) -> None:
+        self._model, size = model, sum(map(model.output_size, outputs))
         budget = layout.CPU if on_cpu() else layout.ACCELERATOR
-        output_size = sum(math.prod(model.output_shape(name)) for name in outputs)
-        self.layout = layout.lay_out(space, output_size, budget) if space.sizes else layout.ONE_POINT
-        rows, columns = self.layout
-        self._request = Request(outputs, dtype, shortcut, rows.tile, columns.tile, columns.tiles)
-        self._kernel = model.kernel
-        self._feeds = {setting.parameter.name: _feed(setting, self.layout) for setting in space.settings}
-        # Read here, because JAX's scoped settings do not follow work into other threads.
-        self._device = jax.config.jax_default_device
-        self._programs: list[jax.stages.Compiled] = []
+        self._layout = layout.lay_out(space, size, model.work, budget, snug) if space.sizes else layout.ONE_POINT
+        rows, columns = self._layout
+        fixed = {
+            setting.parameter.name: setting.parameter.from_host(_own_first(setting)[..., None, None])
+            for setting in space.settings
+            if not setting.dims
+        }
+        request = Request(outputs, dtype, shortcut, rows.tile, columns.tile, columns.tiles)
+        self._programs = Programs(model, request, fixed, hurried=not space.sizes and (model.work or 0) < 2**16)
 
-    def compute(self, chunk: Chunk) -> Evaluation:
-        """The padded chunk, left on the device, with axes (own..., row, column)."""
-        values = {name: feed(chunk) for name, feed in self._feeds.items()}
-        arguments = self._kernel, values, np.int32(math.ceil(chunk.shape[1] / self._request.tile))
+    def stored_dims(self, output: str) -> list[Any]:
+        """An output's dimensions as they lie in memory. Columns stay last, so that a chunk is copied in long runs."""
+        return [*self._layout.rows.sizes, *self._model.outputs[output], *self._layout.columns.sizes]
 
-        with jax.enable_x64(True), jax.default_device(self._device):
-            for program in self._programs or self._compile(arguments):
-                found = program(*arguments)
-                if found.trusted is None or np.asarray(found.trusted):
-                    break
-        return found
+    def run(self, space: Space, progress: Progress | None = None, alone: bool = False) -> tuple[Arrays, Counter[Cause]]:
+        """Each output as a view with the swept dimensions first, and how often each cause left a value undefined.
 
-    def _compile(self, arguments: Any) -> list[jax.stages.Compiled]:
-        leaves, structure = jax.tree.flatten(arguments)
-        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        with _COMPILING:
-            self._programs = _programs(self._request, structure, shapes, self._device)
-        return self._programs
+        `alone` keeps to the caller's thread and device.
+        """
+        model, request, table = self._model, self._programs.request, self._layout.resized(space.sizes)
+        rows, columns = table
+        feeds = {setting.parameter.name: _feed(setting, table) for setting in space.settings if setting.dims}
+        tables = {
+            name: np.empty((rows.size, *model.output_shape(name), columns.size), request.dtype)
+            for name in request.outputs
+        }
+
+        def store(chunk: Chunk) -> tuple[int, Counter[Cause]]:
+            swept = {name: feed(chunk) for name, feed in feeds.items()}
+            found = self._programs.run(swept, math.ceil(chunk.shape[1] / columns.tile))
+            unpadded = np.s_[..., : chunk.shape[0], : chunk.shape[1]]
+            for name, whole in tables.items():
+                whole[chunk.rows, ..., chunk.columns] = np.moveaxis(np.asarray(found.outputs[name])[unpadded], -2, 0)
+            flags = found.undefined.items()
+            return math.prod(chunk.shape), Counter(
+                {c: int(np.count_nonzero(np.asarray(f)[unpadded])) for c, f in flags}
+            )
+
+        causes: Counter[Cause] = Counter()
+        done = 0
+        stored = map(store, table.chunks(1)) if alone else devices.share_out(store, table.chunks(devices.lanes()))
+        for count, undefined in stored:
+            causes += undefined
+            done += count
+            if progress:
+                progress(done, space.size)
+        arrays = {}
+        for name, whole in tables.items():
+            unflattened = whole.reshape((*rows.sizes.values(), *model.output_shape(name), *columns.sizes.values()))
+            dims = self.stored_dims(name)
+            arrays[name] = unflattened.transpose([dims.index(dim) for dim in (*space.sizes, *model.outputs[name])])
+        return arrays, causes

@@ -8,7 +8,7 @@ shape that it is compiled for says little about the sweep's own sizes.
 import dataclasses
 import itertools
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ ACCELERATOR = Budget(tile=2**22, chunk=2**26)
 _FEW_LATE = 32
 _LATE_STEPS = (64, 128, 256, 512, 2**12, 2**15, 2**18)
 _MOST_TILES = 16
+_LEAST_BATCH = 16
 
 
 class Chunk(NamedTuple):
@@ -101,16 +102,20 @@ class Layout(NamedTuple):
     rows: Side
     columns: Side
 
+    def resized(self, sizes: Mapping[Hashable, int]) -> "Layout":
+        return Layout(*(Side({dim: sizes[dim] for dim in side.sizes}, side.tile, side.tiles) for side in self))
+
     def chunks(self, workers: int) -> list[Chunk]:
         return list(itertools.starmap(Chunk, itertools.product(self.rows.spans(1), self.columns.spans(workers))))
 
 
-def _late_dims(space: Space) -> set[Hashable]:
-    """The dimensions that no early parameter varies along, nor any parameter that shares a dimension with one."""
+def early_and_late(space: Space) -> tuple[dict[Hashable, int], dict[Hashable, int]]:
+    """Late dimensions are those that no early parameter varies along, nor any that shares a dimension with one."""
     early = {dim for setting in space.settings if not setting.parameter.late for dim in setting.dims}
     for _ in space.settings:
         early.update(*[setting.dims for setting in space.settings if early.intersection(setting.dims)])
-    return set(space.sizes) - early
+    sizes = space.sizes.items()
+    return {dim: size for dim, size in sizes if dim in early}, {dim: size for dim, size in sizes if dim not in early}
 
 
 def _power_of_two(most: int) -> int:
@@ -125,30 +130,39 @@ def _rung(size: int, most: int, ratio: int) -> int:
     return step
 
 
-def lay_out(space: Space, output_size: int, budget: Budget) -> Layout:
-    """The table for a space whose configurations have `output_size` numbers each."""
-    late_dims = _late_dims(space)
-    early = {dim: size for dim, size in space.sizes.items() if dim not in late_dims}
-    late = {dim: size for dim, size in space.sizes.items() if dim in late_dims}
+def lay_out(space: Space, output_size: int, work: int | None, budget: Budget, snug: bool = False) -> Layout:
+    """The table for a space whose configurations have `output_size` numbers each, and `work` on the way to them."""
+    early, late = early_and_late(space)
     early_size, late_size = math.prod(early.values()), math.prod(late.values())
-    most_points = max(budget.chunk // output_size, 1)
-    tile = _power_of_two(min(max(budget.tile // output_size, 64), most_points))
+    work = max(work or 0, output_size)
+    most_points, most_at_once = max(budget.chunk // output_size, 1), max(budget.chunk // work, 1)
+    if most_at_once < _LEAST_BATCH:
+        # Too few to fill a vector, so one point's own axes must.
+        return Layout(Side(dict(space.sizes), 1), Side({}, 1))
+    tile = _power_of_two(min(max(budget.tile // work, 64), most_at_once))
 
     if not early or late_size <= _FEW_LATE:
         rows, columns = (late, early) if early else ({}, late)
-        height = _rung(math.prod(rows.values()), min(_FEW_LATE, most_points // tile), 2)
+        height = _rung(math.prod(rows.values()), min(_FEW_LATE, most_at_once // tile), 2)
         tiles = min(_MOST_TILES, most_points // (tile * height))
         return Layout(Side(rows, height), Side(columns, tile, tiles))
 
     def crossed(width: int) -> Layout:
-        return Layout(Side(early, _rung(max(early_size, 4), min(most_points // width, tile), 8)), Side(late, width))
+        height = _rung(max(early_size, 4), min(most_at_once // width, tile), 8)
+        return Layout(Side(early, even_step(early_size, height) if snug else height), Side(late, width))
 
-    def work(layout: Layout) -> float:
+    def cost(layout: Layout) -> float:
         # A row's costly part is worth about a dozen late values, and a call about a fifth of a full chunk.
         height, width = layout.rows.tile, layout.columns.tile
-        return math.ceil(early_size / height) * math.ceil(late_size / width) * (height * (width + 12) + most_points / 5)
+        calls = math.ceil(early_size / height) * math.ceil(late_size / width)
+        return calls * (height * (width + 12) + most_at_once / 5)
 
-    return min((crossed(min(width, _power_of_two(most_points))) for width in _LATE_STEPS), key=work)
+    return min((crossed(min(width, _power_of_two(most_at_once))) for width in _LATE_STEPS), key=cost)
+
+
+def even_step(size: int, most: int) -> int:
+    """The shortest step that covers a size in as few as `most` does."""
+    return math.ceil(size / math.ceil(size / most))
 
 
 ONE_POINT = Layout(Side({}, 1), Side({}, 1))

@@ -1,9 +1,9 @@
-"""`sweep` and `predict`: run a plan's chunks into memory, and say what was undefined."""
+"""`sweep` and `predict`: run a model into memory, lazily or into a store, and say what was undefined."""
 
-import math
+import contextlib
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +12,15 @@ from numpy.typing import DTypeLike
 
 from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
 from rsa_jax.model import Cause, Model, check_model
+from rsa_jax.models.labelled import place
 from rsa_jax.parameters import merged
-from rsa_jax.support import machine, threads
-from rsa_jax.sweeps.chunks import Plan
+from rsa_jax.support import files, machine
+from rsa_jax.sweeps import cluster, stores
+from rsa_jax.sweeps import lazy as lazy_sweeps
+from rsa_jax.sweeps.chunks import Arrays, Plan, Progress
 from rsa_jax.sweeps.labels import label
-from rsa_jax.sweeps.layout import Chunk
+from rsa_jax.sweeps.parts import Job, steps_for, undefined_message
 from rsa_jax.sweeps.space import Space, grid, point
-
-Progress = Callable[[int, int], None]
 
 
 def sweep(
@@ -28,6 +29,9 @@ def sweep(
     *,
     outputs: str | Sequence[str] | None = None,
     dtype: DTypeLike = "float32",
+    lazy: bool = False,
+    store: files.Destination | None = None,
+    chunks: Mapping[str, int] | None = None,
     progress: Progress | None = None,
     **values: Any,
 ) -> xr.Dataset:
@@ -35,42 +39,81 @@ def sweep(
 
     A list of values becomes a dimension named after its parameter; rows of sig weights become `weighting`. A
     `DataArray` brings its own dimensions, so parameters that share one vary together. Undefined points are NaN,
-    with one warning that counts them.
+    with one warning that counts them. While a `dask.distributed` client is open, its workers do the work.
 
     Args:
         model: The model, such as `Generics()`.
         parameters: Values by name, for names that clash with these options.
-        outputs: The variables to return (default: the model's first, `endorsement`).
+        outputs: The variables to return (default: the model's first, such as `endorsement`).
         dtype: `float32` or `float64`.
-        progress: Called with the configurations done and their total, after each chunk.
+        lazy: Return Dask arrays, so that a reduction runs a chunk at a time.
+        store: Write this `.zarr` a chunk at a time, and return it opened. The same call finishes an interrupted one.
+        chunks: The length of those chunks along some swept dimensions, in place of the ones chosen.
+        progress: Called with the configurations done and their total, after each chunk. Without it, a store shows its
+            size, its progress and the time left on standard error.
         **values: Values by name. The rest take their defaults.
     """
     check_model(model)
-    space = grid(model, merged(parameters, values))
-    result, causes = _run(
-        model, space, model.check_outputs(outputs), _float_type(dtype), shortcut=True, progress=progress
-    )
+    space, chosen, dtype = grid(model, merged(parameters, values)), model.check_outputs(outputs), _float_type(dtype)
+
+    def job() -> Job:
+        return Job(model, space, chosen, dtype, steps_for(model, space, chosen, dtype, chunks))
+
+    if store is not None:
+        with contextlib.nullcontext(progress) if progress else _shown(job()) as shown:
+            return stores.write(job(), store, shown)
+    if lazy:
+        return label(model, space, lazy_sweeps.arrays(job()))
+    _check_memory(model, space, chosen, dtype)
+    if chunks or cluster.client():
+        arrays, causes = _gathered(job(), progress)
+    else:
+        arrays, causes = Plan(model, space, chosen, dtype, shortcut=True).run(space, progress)
+    result = label(model, space, arrays)
     if causes:
-        reasons = "; ".join(f"at {count:,} {cause.reason}" for cause, count in causes.items())
-        count = causes.total() if len(causes) == 1 else _count_undefined(result, space)
-        message = f"{count:,} of {space.size:,} configurations have undefined values, which are NaN: {reasons}."
-        warnings.warn(message, ResultWarning, stacklevel=2)
+        count = _count_undefined(result, space) if len(causes) > 1 else None
+        warnings.warn(undefined_message(causes, space.size, count), ResultWarning, stacklevel=2)
     return result
+
+
+def _shown(job: Job) -> contextlib.AbstractContextManager[Progress]:
+    from rsa_jax.support import console
+
+    return console.progress(f"Writing {machine.in_units(job.bytes)} for {job.space.size:,} configurations")
+
+
+def _gathered(job: Job, progress: Progress | None) -> tuple[Arrays, Counter[Cause]]:
+    sizes, causes, done = job.space.sizes.values(), Counter[Cause](), 0
+    arrays = {name: np.empty((*sizes, *job.model.output_shape(name)), job.dtype) for name in job.outputs}
+    for index, (part, undefined) in cluster.each_part(job, Job.compute, list(job.indexes())):
+        for name, whole in arrays.items():
+            whole[job.spans(index)] = part[name]
+        causes, done = causes + undefined, done + job.size(index)
+        if progress:
+            progress(done, job.space.size)
+    return arrays, causes
 
 
 def predict(model: Model, values: Mapping[str, Any], outputs: str | Sequence[str] | None) -> xr.Dataset:
     """Evaluate a model at one configuration, in float64. Models offer this as their `predict` method."""
-    space = point(model, values)
-    result, causes = _run(model, space, model.check_outputs(outputs), np.dtype(np.float64), shortcut=False)
+    space, chosen, dtype = point(model, values), model.check_outputs(outputs), np.dtype(np.float64)
+    _check_memory(model, space, chosen, dtype)
+    arrays, causes = Plan(model, space, chosen, dtype, shortcut=False).run(space)
+    result = label(model, space, arrays)
     for cause in causes:
         if cause.whole_output:
             raise UndefinedError(f"The model has no answer here, because {cause.reason}. {cause.remedy}")
     if causes:
-        counts = {name: int(np.isnan(variable.values).sum()) for name, variable in result.data_vars.items()}
-        where = ", ".join(f"{count} in {name}" for name, count in counts.items() if count)
+        gaps = {str(name): variable.isnull() for name, variable in result.data_vars.items()}
+        where = "; ".join(_located(name, gap, model.over.get(name, ())) for name, gap in gaps.items() if gap.any())
         reasons = "; ".join(cause.reason for cause in causes)
         warnings.warn(f"Some values are undefined, and are NaN ({where}): {reasons}.", ResultWarning, stacklevel=3)
     return result
+
+
+def _located(name: str, gaps: xr.DataArray, over: Sequence[str]) -> str:
+    given = gaps.any(over)
+    return f"{int(gaps.sum())} in {name}" + f", as at {place(given, given.values)}" * bool(given.ndim)
 
 
 def _float_type(dtype: DTypeLike) -> np.dtype:
@@ -91,45 +134,12 @@ def _count_undefined(result: xr.Dataset, space: Space) -> int:
     return int(np.isnan(sum(sums)).sum())
 
 
-def check_memory(model: Model, sizes: Mapping[Any, int], outputs: Sequence[str], dtype: np.dtype) -> None:
+def _check_memory(model: Model, space: Space, outputs: Sequence[str], dtype: np.dtype) -> None:
     """Refuse a sweep whose result would not fit in the memory that is free now."""
-    count = math.prod(sizes.values())
-    needed = count * sum(math.prod(model.output_shape(name)) for name in outputs) * dtype.itemsize
+    needed = space.size * sum(map(model.output_size, outputs)) * dtype.itemsize
     if free := machine.too_little_memory(needed):
-        shape = " × ".join(f"{size:,} {dim}" for dim, size in sizes.items()) or "one point"
+        shape = " × ".join(f"{size:,} {dim}" for dim, size in space.sizes.items()) or "one point"
         raise TooLargeError(
-            f"This sweep has {count:,} configurations ({shape}), and its result needs {machine.in_units(needed)}, but "
-            f"{free} of memory is free. Use fewer values or outputs, or sweep a part at a time."
+            f"This sweep has {space.size:,} configurations ({shape}), and its result needs {machine.in_units(needed)}, "
+            f"but {free} of memory is free. Reduce it with lazy=True, or write it with store='x.zarr' (--out x.zarr)."
         )
-
-
-def _run(
-    model: Model,
-    space: Space,
-    outputs: tuple[str, ...],
-    dtype: np.dtype,
-    shortcut: bool,
-    progress: Progress | None = None,
-) -> tuple[xr.Dataset, Counter[Cause]]:
-    check_memory(model, space.sizes, outputs, dtype)
-    plan = Plan(model, space, outputs, dtype, shortcut)
-    rows, columns = plan.layout
-    # Columns stay last, so that storing a chunk copies long runs. Users get a transposed view.
-    tables = {name: np.empty((rows.size, *model.output_shape(name), columns.size), dtype) for name in outputs}
-    causes: Counter[Cause] = Counter()
-    done = 0
-
-    def store(chunk: Chunk) -> tuple[int, Counter[Cause]]:
-        found = plan.compute(chunk)
-        unpadded = np.s_[..., : chunk.shape[0], : chunk.shape[1]]
-        for name, table in tables.items():
-            table[chunk.rows, ..., chunk.columns] = np.moveaxis(np.asarray(found.outputs[name])[unpadded], -2, 0)
-        counts = {cause: int(np.count_nonzero(np.asarray(flag)[unpadded])) for cause, flag in found.undefined.items()}
-        return math.prod(chunk.shape), Counter(counts)
-
-    for count, undefined in threads.share_out(store, plan.layout.chunks(threads.workers())):
-        causes += undefined
-        done += count
-        if progress:
-            progress(done, space.size)
-    return label(model, space, tables, rows.sizes, columns.sizes), causes

@@ -1,18 +1,20 @@
 """Writing a sweep as NetCDF, Zarr or CSV, whole or not at all."""
 
+import contextlib
 import importlib.metadata
-import importlib.util
 import math
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from rsa_jax.errors import InputError
-from rsa_jax.support import files
+from rsa_jax.errors import InputError, TooLargeError
+from rsa_jax.support import extras, files, machine
 
 FORMAT_VERSION = 1
 _CSV_BLOCK = 2**17
@@ -25,10 +27,8 @@ def check_format(path: Path, dims: Iterable[tuple[Hashable, ...]], overwrite: bo
         raise InputError(f"Cannot tell the format of {path}. End its name in .nc, .csv or .zarr.")
     if suffix == ".csv" and len(set(dims)) > 1:
         raise InputError("These outputs have different dimensions, so they make no one table. Save as .nc instead.")
-    if suffix == ".zarr" and not importlib.util.find_spec("zarr"):
-        raise InputError(
-            "Writing .zarr needs the scale extra: run pip install '.[scale]' in the clone, or save as .nc."
-        )
+    if suffix == ".zarr":
+        extras.require("zarr", "Writing .zarr", "scale")
     files.check_destination(path, overwrite)
 
 
@@ -42,20 +42,46 @@ def save(
     """Write a result in the format that its name ends in: `.nc`, `.zarr`, or `.csv` with one row for each value."""
     path = Path(path)
     check_format(path, [variable.dims for variable in result.data_vars.values()], overwrite)
-    marked = result.assign_attrs(format_version=FORMAT_VERSION, rsa_jax_version=importlib.metadata.version("rsa-jax"))
+    # What marks a store as one that a sweep can go on with is not true of a copy.
+    result = result.drop_encoding()
+    result.attrs = {name: value for name, value in result.attrs.items() if name not in ("complete", "settings")}
     with files.staged(path.parent) as stage:
         match path.suffix.lower():
             case ".nc":
-                marked.to_netcdf(stage / path.name, engine="h5netcdf")
+                _storable(result).to_netcdf(stage / path.name, engine="h5netcdf")
             case ".zarr":
-                # Zarr specifies strings of any length, but not NumPy's fixed-length ones.
-                text = {name: label.astype(object) for name, label in marked.coords.items() if label.dtype.kind == "U"}
-                with warnings.catch_warnings():
-                    # xarray looks for consolidated metadata when it opens a store.
-                    warnings.filterwarnings("ignore", "Consolidated metadata")
-                    marked.assign_coords(text).to_zarr(stage / path.name)
+                to_zarr(result, stage / path.name)
             case _:
-                _write_csv(result, stage / path.name, progress)
+                if result.chunks and (free := machine.too_little_memory(result.nbytes)):
+                    raise TooLargeError(f"A CSV file is written from memory, of which {free} is free. Save as .nc.")
+                _write_csv(result.compute(), stage / path.name, progress)
+
+
+def _storable(result: xr.Dataset) -> xr.Dataset:
+    """The result with its format version, and with labels that a file can hold."""
+    stacked = [dim for dim in result.dims if isinstance(result.indexes.get(dim), pd.MultiIndex)]
+    result = result.reset_index(stacked) if stacked else result
+    # Zarr specifies strings of any length, but not NumPy's fixed-length ones. Tuples become text too.
+    text = {
+        name: (label.dims, np.array(list(map(str, label.values.flat)), object).reshape(label.shape))
+        for name, label in result.coords.items()
+        if label.dtype.kind in "UO"
+    }
+    version = importlib.metadata.version("rsa-jax")
+    return result.assign_coords(text).assign_attrs(format_version=FORMAT_VERSION, rsa_jax_version=version)
+
+
+@contextlib.contextmanager
+def quietly_consolidated() -> Iterator[None]:
+    """Zarr warns that consolidated metadata is not in its specification, but xarray looks for it."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Consolidated metadata")
+        yield
+
+
+def to_zarr(result: xr.Dataset, path: Path, **options: Any) -> None:
+    with quietly_consolidated():
+        _storable(result).to_zarr(path, zarr_format=3, **options)
 
 
 def _cell(text: str) -> str:
@@ -64,7 +90,9 @@ def _cell(text: str) -> str:
 
 
 def _cells(values: np.ndarray) -> np.ndarray:
-    return np.array([_cell(value) if isinstance(value, str) else str(value) for value in values.flat], dtype=object)
+    return np.array(
+        [_cell(str(value)) if isinstance(value, str | tuple) else str(value) for value in values.flat], dtype=object
+    )
 
 
 def _label_columns(result: xr.Dataset, dims: tuple[Hashable, ...]) -> dict[str, xr.Variable]:

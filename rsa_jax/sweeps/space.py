@@ -10,7 +10,7 @@ import xarray as xr
 
 from rsa_jax.errors import ParameterError
 from rsa_jax.model import Model
-from rsa_jax.parameters import Mixture, Parameter, in_use
+from rsa_jax.parameters import Parameter, Vector, in_use
 from rsa_jax.support.errors import listing
 
 
@@ -36,6 +36,11 @@ class Space:
     def size(self) -> int:
         """The number of configurations."""
         return math.prod(self.sizes.values())
+
+    def within(self, spans: Mapping[Hashable, slice]) -> "Space":
+        """The part of the space with these spans of its dimensions, without labels."""
+        settings = (Setting(s.parameter, s.dims, s.values[tuple(spans[dim] for dim in s.dims)]) for s in self.settings)
+        return Space(tuple(settings), {dim: spans[dim].stop - spans[dim].start for dim in self.sizes}, {})
 
 
 def point(model: Model, given: Mapping[str, Any]) -> Space:
@@ -74,7 +79,7 @@ def grid(model: Model, given: Mapping[str, Any]) -> Space:
 def _setting(parameter: Parameter, value: Any) -> Setting:
     values = parameter.check(value)
     if isinstance(value, xr.DataArray):
-        own = parameter.axis if isinstance(parameter, Mixture) else None
+        own = parameter.axis if isinstance(parameter, Vector) else None
         return Setting(parameter, tuple(dim for dim in value.dims if dim != own), values)
     extra = values.ndim - len(parameter.shape)
     if extra > 1:

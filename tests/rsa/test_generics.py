@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rsa_jax as rsa
-from rsa_jax import agents, elementary, generics_layers, scans
+from rsa_jax import elementary, generics_layers, layers, scans
 
 pytestmark = pytest.mark.usefixtures("float64")
 FAST = ("log_endorsement", "l1_prevalence", "l1_threshold", "l1_sig")
@@ -29,9 +29,11 @@ def hundredths(count):
 def both_forms(kernel, values):
     fast = kernel(values, FAST, None).outputs
     speakers = (values[name] for name in ("sig_weights", "alpha1", "alpha2", "cost"))
-    layers = generics_layers.layers(kernel.args[0], values["prior_weights"].log, *speakers)
-    marginals = [jnp.exp(agents.marginal(layers.l1, axes)).squeeze(axes) for axes in ((2, 3), (1, 3), (1, 2))]
-    return fast, dict(zip(FAST, [layers.s2[0], *marginals], strict=True))
+    agents = generics_layers.agents(kernel.args[0], values["prior_weights"].log, *speakers)
+    marginals = [
+        layers.marginal(agents.l1, keep=axis).array("utterance", axis) for axis in ("prevalence", "threshold", "sig")
+    ]
+    return fast, dict(zip(FAST, [agents.s2.sel(utterance=0).array(log=True), *marginals], strict=True))
 
 
 def kernel_form(model, values):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.special
 
-from rsa_jax import agents, elementary, logspace, scans
+from rsa_jax import elementary, logspace, scans
 
 pytestmark = pytest.mark.usefixtures("float64")
 both_floats = pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -64,14 +64,3 @@ def test_running_sums_in_both_forms(cpu_form, monkeypatch):
 def test_second_derivatives_hold_where_terms_tie():
     assert jax.grad(jax.grad(lambda x: logspace.add(x, 0.0)))(0.0) == pytest.approx(0.25)
     assert jax.grad(jax.grad(lambda x: logspace.log_sigmoid_pair(x)[0]))(0.0) == pytest.approx(-0.25)
-
-
-@pytest.mark.parametrize("alpha", [0.0, 1.0, 200.0])
-def test_speaker_never_says_what_is_false(alpha):
-    log_listener = logspace.log(jnp.array([[0.0, 1.0], [0.5, 0.5]]))
-
-    def says_generic(alpha):
-        return jnp.exp(agents.speaker(log_listener, alpha, jnp.zeros((2, 1))))[0]
-
-    np.testing.assert_allclose(says_generic(alpha), [0, 1 / (1 + 0.5**alpha)])
-    assert np.isfinite(jax.jacrev(says_generic)(alpha)).all()

@@ -50,7 +50,7 @@ def test_a_toml_analysis_is_the_same_as_options_and_its_fit_applies(run):
         (("speaker", "speakers"), "", "[model] in plain.toml has no key 'speakers'. Did you mean 'speaker'?"),
         (("lapse = true", "lapse = 0.1"), "--variant lapses", "lapse must be true or false"),
         (('"s1"', "s1"), "", "not valid TOML"),
-        (('data = "trials.csv"', ""), "", "names no endorsements"),
+        (('data = "trials.csv"', ""), "", "names no data"),
         (("", ""), "--variant other", "no variant 'other'. It has lapses"),
         (("", ""), "--report study/trials.csv", "End it with .html"),
         (("", ""), "--save-draws draws.nc", "only with --method nuts"),

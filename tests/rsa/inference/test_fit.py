@@ -211,7 +211,7 @@ def test_bounds_and_priors_act_as_stated():
         ({"priors": {"alpha1": np.log}}, "written in JAX"),
         ({"columns": {"stim": "prevalence"}}, "Put that name first"),
         ({"starts": 0}, "starts must be a whole number"),
-        ({"starts": 10**12}, "use fewer starts"),
+        ({"starts": 10**12}, "fewer starts"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -9,7 +9,7 @@ import pytest
 from scipy import integrate, optimize, special, stats
 
 import rsa_jax as rsa
-from rsa_jax.inference.setup import Setup
+from rsa_jax.inference.binding import bind
 
 MODEL = rsa.Generics(edges="ratings", speaker="s1", sigs="uniform")
 BINS, EDGES = MODEL.bins, MODEL.edges
@@ -177,8 +177,8 @@ def test_a_fit_of_format_1_still_opens_and_others_are_named(tmp_path):
 
 
 def arrays(analysis):
-    problem = Setup(analysis).problem
-    return np.concatenate([np.ravel(array) for array in (*problem.counts, *problem.rating_data.values())])
+    problem = bind(analysis).problem
+    return np.concatenate([np.ravel(array) for array in (*problem.counts[:3], *problem.rating_data.values())])
 
 
 def test_files_as_people_save_them_give_the_clean_problem(study, tmp_path):
@@ -204,7 +204,7 @@ def test_files_as_people_save_them_give_the_clean_problem(study, tmp_path):
         catch=tmp_path / "catch.xlsx",
     )
     np.testing.assert_allclose(arrays(analysis), arrays(rsa.Analysis(MODEL, trials, ratings=rsa.Ratings(ratings))))
-    notes = " ".join(Setup(analysis).notes)
+    notes = " ".join(bind(analysis).notes)
     assert "Kept the 40 of 41" in notes
     assert "Left out 2 of 146 rows of ratings.tsv" in notes
 
