@@ -101,7 +101,7 @@ PRESETS = {
 # Without dropout, a corpus that is a thin sample of its world is learned by heart.
 _FOR_OTHER_WORLDS: dict[str, tuple[dict[str, Any], int]] = {
     "paper": ({}, 22_000),
-    "fast": ({"layers": 2, "width": 64, "learning_rate": 4e-3, "dropout": 0.05}, 50_000),
+    "fast": ({"layers": 2, "width": 64, "learning_rate": 4e-3, "dropout": 0.05}, _MOST_EXAMPLES_AN_EPOCH),
 }
 
 

@@ -104,8 +104,12 @@ def training_figure(
         + _cut(len(particles), rows["particle"].nunique(), "particles")
         + _cut(len(senses), len(run.vocabulary.senses), "senses")
     )
-    figure, grid = panels(len(SLOTS), 1 + len(particles), (max(3.7 * len(particles) + 5, 10), 7), title)
+    figure, grid = panels(len(SLOTS), 1 + len(particles), (max(3.7 * len(particles) + 6.5, 11), 7), title)
     learning_curves(Reproduction(result.runs), ax=grid[0, 0]).set_title("Held-out questions")
+    if types := grid[0, 0].get_legend():
+        # The panel is too narrow to hold it clear of the curves.
+        types.set_loc("center right")
+        types.set_bbox_to_anchor((-0.22, 0.5))
     _flipped_pairs(result, grid[1, 0])
     lines, even = {}, 1 / len(run.vocabulary.columns)
     for (row, column), ax in np.ndenumerate(grid[:, 1:]):

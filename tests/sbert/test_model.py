@@ -34,7 +34,7 @@ def test_logits_and_gradients_match_transformers():
 
 @pytest.mark.parametrize(
     ("layers", "examples", "dropout"),
-    [(2, 16, 0), (1, 16, 0), (2, 5, 0), (2, 16, 0.3)],
+    [(2, 16, 0), (1, 16, 0), pytest.param(2, 5, 0, marks=pytest.mark.slow), (2, 16, 0.3)],
     ids=["table", "table in the last layer", "no table", "dropout"],
 )
 def test_shortcuts_match_the_plain_pass(layers, examples, dropout):

@@ -53,6 +53,7 @@ def test_a_stopped_run_resumes_to_the_same_files_even_with_other_cores(folder, t
     assert contents(out) == contents(folder)
 
 
+@pytest.mark.slow
 def test_a_long_gap_between_checkpoints_has_snapshots_too(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_SECONDS_BETWEEN_SNAPSHOTS", -1)
     assert sbert.train(out=stopped(sbert.train, tmp_path / "run", 0.99)).resumed_from == 7

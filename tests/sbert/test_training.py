@@ -48,7 +48,10 @@ def by_a_plain_loop(corpus):
     return weights, np.reshape(losses, (2, 40)).mean(1)
 
 
-@pytest.mark.parametrize("way", ["batch shared between two cores", "trials in turn", "trials under vmap"])
+@pytest.mark.parametrize(
+    "way",
+    ["batch shared between two cores", "trials in turn", pytest.param("trials under vmap", marks=pytest.mark.slow)],
+)
 def test_training_matches_a_plain_loop(way, by_a_plain_loop, monkeypatch):
     monkeypatch.setattr(machine, "cores", lambda: 2)
     monkeypatch.setattr(training, "_WORK_A_CALL", 1e9 if "turn" in way else 1e12)
