@@ -19,6 +19,7 @@ BENCHMARKS = {
     ("scale",): ("the scale extra", HAS["distributed"]),
     ("inference", f"{DATA}/tessler-goodman-2019"): ("the bench extra and RSA_JAX_DATA", HAS["memo"] and DATA),
     ("bert",): ("the bench-bert extra", HAS["transformers"]),
+    ("features",): ("the bench and scale extras", HAS["memo"] and HAS["distributed"]),
     ("bench_bert",): ("", True),
 }
 

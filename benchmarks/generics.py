@@ -7,7 +7,6 @@ bring their results to the host.
 import functools
 import json
 import math
-import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -15,9 +14,9 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.optimize
 
 import rsa_jax as rsa
+from benchmarks.memo_fit import memo_forms, plain_prior, scipy_fit
 from benchmarks.timing import agree, fastest, main, once, race, show
 from rsa_jax.compiling import compiler_options
 from rsa_jax.inference import binding, descent, search
@@ -43,12 +42,6 @@ MOST_NESTED_WORK = 4 * 10**8
 STEPS = 10
 
 
-@functools.cache
-def memo_forms(bins):
-    module = runpy.run_path(str(HERE / "memo_generics.py"), init_globals={"BINS": bins})
-    return {"nested": module["nested"], "tuned": module["tuned"]}
-
-
 def model_with(bins):
     return rsa.Generics() if bins == 10 else rsa.Generics(bins=bins)
 
@@ -58,16 +51,6 @@ def grid_of(counts, weightings):
     grid = {name: np.linspace(*ends, count) for name, ends, count in zip(PRIOR, ranges, counts, strict=True)}
     weights = np.random.default_rng(0).dirichlet(np.ones(3), weightings)
     return grid | {"sig_weights": weights if weightings > 1 else weights[0]}
-
-
-def plain_prior(bins, potential, mean, concentration):
-    """The two-Beta prior as a memo user would write it, with the bins last."""
-
-    def beta(a, b):
-        return jax.nn.softmax((a - 1) * jnp.log(bins) + (b - 1) * jnp.log1p(-bins))
-
-    present = beta((mean * concentration)[..., None], ((1 - mean) * concentration)[..., None])
-    return potential[..., None] * present + (1 - potential[..., None]) * beta(1.0, 99.0)
 
 
 def sig_table(model):
@@ -187,34 +170,12 @@ def gradients(rounds):
         show("Value and gradient, float64", [gradient_row(bins, 192, rounds) for bins in (10, 100)])
 
 
-def scipy_fit(model, counts, starts):
-    """Sig weights by context as a memo user would fit them: L-BFGS-B from each start in turn."""
-    at = counts["prevalence"].unique()
-    endorsed, trials = (counts[name].to_numpy().reshape(3, -1) for name in ("endorsed", "trials"))
-    bounds = np.array([(1e-6, 1), (0, 1), (0.01, 100), (0, 10), (0, 10), *[(1e-9, 1)] * 9])
-
-    @jax.jit
-    @jax.value_and_grad
-    def loss(point):
-        prior, weights = plain_prior(model.bins, *point[:3]), point[5:].reshape(3, 3)
-
-        def rates(weights):
-            curve = memo_forms(10)["tuned"](prior, weights / weights.sum() @ sig_table(model), *point[3:5], 0.0)
-            return jnp.interp(at, model.bins, curve)
-
-        rate = jax.vmap(rates)(weights)
-        return -(endorsed * jnp.log(rate) + (trials - endorsed) * jnp.log1p(-rate)).sum()
-
-    points = np.random.default_rng(0).uniform(*bounds.T, (starts, len(bounds)))
-    return lambda: -np.nanmin([scipy.optimize.minimize(loss, x, jac=True, bounds=bounds).fun for x in points])
-
-
 def fits(rounds):
     model, counts = rsa.Generics(), rsa.datasets.context_counts()
     with jax.enable_x64(True):
         rivals = {
             "rsa_jax": lambda: rsa.fit(model, counts, by={"sig_weights": "context"}).log_likelihood,
-            "tuned memo and SciPy, 128 starts": scipy_fit(model, counts, 128),
+            "tuned memo and SciPy, 128 starts": scipy_fit(128),
         }
         first = {name: once(work) for name, work in rivals.items()}
         agree("The fit by memo and SciPy", *(score for _, score in first.values()), 1e-5)

@@ -1,8 +1,10 @@
 import importlib.util
+import json
 import re
 import runpy
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
@@ -17,6 +19,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def test_code_in_the_docs_runs(page, capsys):
     exec(code_in(page, "python"), {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", sorted((ROOT / "docs/notebooks").glob("*.ipynb")), ids=lambda path: path.name)
+def test_a_notebook_runs_top_to_bottom(path):
+    cells = json.loads(path.read_text("utf-8"))["cells"]
+    plt.close("all")
+    exec("\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"), {})
+    assert plt.get_fignums()
 
 
 def code_in(page, language):

@@ -151,11 +151,8 @@ class Game(Custom):
         given = {"meaning": (meaning, "state"), "prior": (prior, "state"), "literal_prior": (literal_prior, "state")}
         given |= {"qud": (qud, "state"), "cost": (cost, "utterance")}
         given |= {f"{latent}_weights": (source, latent) for latent, source in weights.items()}
-        tables = {
-            name: game_tables.read(name, source, axis, lifted, encoding)
-            for name, (source, axis) in given.items()
-            if source is not None or name == "meaning"
-        }
+        given = {name: pair for name, pair in given.items() if pair[0] is not None or name == "meaning"}
+        tables = game_tables.read_all(given, lifted, encoding)
         _check_axes(tables, lifted)
         axes, tables = labelled.aligned(tables)
         labelled.check_entries("This game", {axis: len(labels) for axis, labels in axes.items()})

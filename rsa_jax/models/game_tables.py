@@ -21,8 +21,29 @@ from rsa_jax.support.tables import Table, read_table
 _DOWN = {"meaning": "utterance", "qud": "qud"}
 
 
-def read(name: str, source: Any, axis: str, latents: Sequence[str], encoding: str | None) -> xr.DataArray:
-    """The table called `name`. `axis` is its only one, or the one that runs across a wide file."""
+def read_all(
+    given: Mapping[str, tuple[Any, str]], latents: Sequence[str], encoding: str | None
+) -> dict[str, xr.DataArray]:
+    """Each table from its source and its axis: its only one, or the one that runs across a wide file.
+
+    Where files are involved, labels take the first table's case and spacing.
+    """
+    tables = {name: _read(name, source, axis, latents, encoding) for name, (source, axis) in given.items()}
+    if not any(isinstance(source, str | os.PathLike) for source, _ in given.values()):
+        return tables
+    spelt: dict[Any, dict[str, str]] = {}
+    for name, table in tables.items():
+        for axis in table.dims:
+            labels = table.get_index(axis)
+            if all(isinstance(label, str) for label in labels):
+                gists = labels.map(cell_values.gist)
+                known = spelt.setdefault(axis, dict(zip(gists, labels, strict=True)))
+                if gists.is_unique:
+                    tables[name] = tables[name].assign_coords({axis: list(map(known.get, gists, labels))})
+    return tables
+
+
+def _read(name: str, source: Any, axis: str, latents: Sequence[str], encoding: str | None) -> xr.DataArray:
     if isinstance(source, xr.DataArray):
         return source.copy()
     if isinstance(source, pd.DataFrame) and not any(source.index.names) and not isinstance(source.index, pd.RangeIndex):
@@ -30,7 +51,8 @@ def read(name: str, source: Any, axis: str, latents: Sequence[str], encoding: st
         source = source.reset_index(drop=True) if is_long else source.rename_axis(index=_DOWN.get(name, axis))
     if isinstance(source, pd.DataFrame | str | os.PathLike):
         known = list(dict.fromkeys([_DOWN.get(name, axis), axis, *(["state", *latents] if name != "cost" else [])]))
-        return _from_table(read_table(source, known, encoding, f"the {name} table"), name, axis, known)
+        table = read_table(source, known, encoding, f"the {name} table")
+        return _without_totals(_from_table(table, name, axis, known), table)
     if name not in _DOWN:
         if isinstance(source, pd.Series) and not isinstance(source.index, pd.RangeIndex):
             return xr.DataArray(source.to_numpy(), {axis: source.index}, [axis])
@@ -71,6 +93,15 @@ def _from_table(table: Table, name: str, axis: str, known: Sequence[str]) -> xr.
         )
     # With no values, the rows list what is true.
     return _filled(table, rows, _values(table, rest[0], name) if rest else None, {})
+
+
+def _without_totals(array: xr.DataArray, table: Table) -> xr.DataArray:
+    for axis in array.dims:
+        if cell_values.gist(str(last := array.get_index(axis)[-1])) in ("total", "totals", "sum", "grandtotal"):
+            others, own = array.isel({axis: slice(-1)}), array.isel({axis: -1})
+            if array.dtype.kind == "f" and others.sizes[axis] > 1 and np.allclose(others.sum([axis]), own, rtol=0.01):
+                raise DataError(f"In {table.name}, the {axis} {last!r} is the sum of the others. Delete it.")
+    return array
 
 
 def _values(table: Table, column: pd.Series, name: str) -> np.ndarray:

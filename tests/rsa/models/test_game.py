@@ -166,7 +166,7 @@ FILES = {
 @pytest.mark.parametrize("text", FILES.values(), ids=FILES)
 def test_files_give_the_same_game(text, tmp_path):
     (tmp_path / "meaning.csv").write_text(text)
-    (tmp_path / "prior.csv").write_text("state,weight\ngreen square,50%\nblue square,20%\nblue circle,30%\n")
+    (tmp_path / "prior.csv").write_text("state,weight\nGreen  Square,50%\nblue square,20%\nblue circle,30%\n")
     found = rsa.Game(tmp_path / "meaning.csv", tmp_path / "prior.csv").predict()
     xr.testing.assert_allclose(found, rsa.Game(MEANING, [2, 3, 5]).predict())
 
@@ -184,6 +184,7 @@ def test_dataframes_give_the_same_game():
         ("utterance,state,truth\nx,a,1\nx,a,0\n", "Row 3 of m.csv has the same utterance, state"),
         ("utterance,state,truth\nx,a,1\ny,b,1\n", "no row for utterance='x', state='b'"),
         ("utterance,state,threshold,truth\nx,a,1,1\n", "must be declared"),
+        ("utterance,a,b\nx,1,0\ny,1,1\nTotal,2,1\n", "'Total' is the sum"),
         ("word,a,b\nx,1,0\n", "no column 'utterance'"),
     ],
 )
