@@ -23,7 +23,7 @@ from benchmarks.bert import peak_megabytes
 _JAPANESE = {"Ringo": "林檎", "Banana": "バナナ", "Oishii": "美味しい", " da ": " だ ", " yo$": " よ", " ne$": " ね"}
 
 
-def corpus(folder, rounds=5):
+def corpus(folder, rounds=3):
     """The paper's chunks as a Shift-JIS file. Whole calls of `train` are timed, with reading, scoring and controls."""
     from benchmarks.timing import race
 

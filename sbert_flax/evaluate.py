@@ -117,7 +117,9 @@ class Exam:
             first += len(batch)
         starts = np.searchsorted(self._asked, np.arange(len(given)))
         is_right = np.logical_or.reduceat(given[self._asked] == self._right, starts)
-        return Marks(self, given, is_right, np.maximum(-np.logaddexp.reduceat(log_right, starts), 0))
+        # A model that has diverged gives NaN, which training reports in its own words.
+        with np.errstate(invalid="ignore"):
+            return Marks(self, given, is_right, np.maximum(-np.logaddexp.reduceat(log_right, starts), 0))
 
 
 class Marks(NamedTuple):

@@ -25,9 +25,10 @@ from sbert_flax.trial import Trial, masking_for
 
 Progress = Callable[[int, int], None]
 
-# Tokens times weights in one compiled call: about a second on a CPU, so that progress shows and Ctrl-C is heard.
-_WORK_A_CALL = 3e10
-_ACCELERATOR_SPEEDUP = 30
+# Tokens times weights in one compiled call: well under a second on a CPU, so that progress shows and Ctrl-C is heard.
+# Memory also grows with every step until a call ends, and at six times this it passed a gigabyte.
+_WORK_A_CALL = 5e9
+_ACCELERATOR_SPEEDUP = 180
 _SECONDS_BETWEEN_SNAPSHOTS = 10.0
 
 
