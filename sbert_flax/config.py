@@ -98,11 +98,12 @@ PRESETS = {
 
 # For any world but the paper's: changes to each preset, and the fewest examples in an epoch. One narrow layer is enough
 # for the paper's two fruits, but stalls where a particle depends on matching a word to one of many values.
-# Without dropout, a corpus that is a thin sample of its world is learned by heart.
 _FOR_OTHER_WORLDS: dict[str, tuple[dict[str, Any], int]] = {
     "paper": ({}, 22_000),
     "fast": ({"layers": 2, "width": 64, "learning_rate": 4e-3, "dropout": 0.05}, _MOST_EXAMPLES_AN_EPOCH),
 }
+# Without dropout, a small sample of a world is learned by heart. In a larger corpus it only slows the rare particles.
+_MOST_ROWS_WITH_DROPOUT = 1_500
 
 
 def resolve(preset: str, changes: dict[str, Any], own_chunks: int | None = None) -> Settings:
@@ -121,6 +122,8 @@ def resolve(preset: str, changes: dict[str, Any], own_chunks: int | None = None)
         sizes, fewest = _FOR_OTHER_WORLDS[preset.lower()]
         examples = min(max(own_chunks * base.masks_per_chunk, fewest), _MOST_EXAMPLES_AN_EPOCH)
         scaled = sizes | {"masks_per_chunk": max(round(examples / own_chunks), 1)}
+        if own_chunks > _MOST_ROWS_WITH_DROPOUT:
+            scaled.pop("dropout", None)
     if "width" in given:
         scaled["feedforward"] = whole_number("width", given["width"], 1) * base.feedforward // base.width
     return dataclasses.replace(base, **scaled | given)

@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 import sbert_flax as sbert
+from sbert_flax import config
 from sbert_flax.evaluate import Exam
 from sbert_flax.reading import read_corpus
 from sbert_flax.sources import prepare
@@ -139,6 +141,14 @@ def test_a_corpus_in_japanese_script_is_learned(japanese):
     assert set(japanese.accuracy) == {"よ", "ね", "か", "ね|よ"}
     assert min(japanese.accuracy.values()) >= 0.95
     assert japanese.vocabulary.senses["気温"] == ("NA", "寒", "暑")
+
+
+def test_presets_scale_to_the_corpus_unless_told_otherwise():
+    small, large, huge = (config.resolve("fast", {}, rows) for rows in (400, 4000, 10**6))
+    assert [(it.masks_per_chunk, it.dropout) for it in (small, large, huge)] == [(250, 0.05), (25, 0), (1, 0)]
+    assert config.resolve("fast", {"dropout": 0.1, "layers": 3}, 4000) == dataclasses.replace(
+        large, dropout=0.1, layers=3
+    )
 
 
 def weighing_two_senses():
