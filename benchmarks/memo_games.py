@@ -53,7 +53,7 @@ def reference_flat[u: U, s: S](meaning: ..., prior: ..., cost: ..., alpha):
 def answer[u: U, s: S, z: Z](meaning: ..., literal_prior: ..., qud: ...):
     listener: knows(u)
     listener: chooses(s in S, wpp=at(literal_prior, s) * at(meaning, u, s))
-    return Pr[at(qud, z, listener.s) == at(qud, z, s)]
+    return Pr[at(qud, listener.s, z) == at(qud, s, z)]
 
 
 @memo

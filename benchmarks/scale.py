@@ -110,7 +110,7 @@ def workers(rounds):
     expected = reduced(values, "max", lazy=True)
     for count in (1, 2)[: machine.cores()]:
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        with distributed.LocalCluster(count, **options) as cluster, distributed.Client(cluster) as client:
+        with distributed.LocalCluster(n_workers=count, **options) as cluster, distributed.Client(cluster) as client:
             for core, pid in zip(cores, client.run(os.getpid).values(), strict=False):
                 for thread in psutil.Process(pid).threads():
                     os.sched_setaffinity(thread.id, {core})

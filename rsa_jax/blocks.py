@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool
 
+from rsa_jax import scans
 from rsa_jax.errors import ModelError
 from rsa_jax.support.errors import listing
 
@@ -20,12 +22,16 @@ class Block:
     """`axes` gives the labels along each named axis.
 
     A block with a `trusted` flag is *hasty*: it is in float32 and may have cut corners, and the flag says whether that
-    did no harm. Whatever is worked out from it is hasty too.
+    did no harm. Whatever is worked out from it is hasty too. A hasty product remembers its `factors`, so that a
+    sum of it need not build it.
     """
 
     values: Array
     axes: Axes
     trusted: Bool[Array, ""] | None = None
+    factors: tuple["Block", ...] = ()
+    # A listener's normaliser and its marginal begin with the same sum, and XLA does not merge loops.
+    sums: dict[Any, "Block"] = dataclasses.field(default_factory=dict, init=False)
 
     @property
     def batch_rank(self) -> int:
@@ -69,5 +75,53 @@ def combine(function: Callable[..., Array], *blocks: Block) -> Block:
     arrays = [block.spread(axes, batch_rank) for block in blocks]
     if not (flags := [block.trusted for block in blocks if block.trusted is not None]):
         return Block(function(*arrays), axes)
-    narrowed = (array if array.dtype == bool else array.astype(jnp.float32) for array in arrays)
-    return Block(function(*narrowed), axes, functools.reduce(operator.and_, flags))
+    return Block(function(*map(_narrowed, arrays)), axes, functools.reduce(operator.and_, flags))
+
+
+def _narrowed(array: Array) -> Array:
+    return array if array.dtype == bool else array.astype(jnp.float32)
+
+
+def product(*blocks: Block) -> Block:
+    """The elementwise product of finite numbers."""
+    factors = tuple(factor for block in blocks for factor in block.factors or (block,))
+    whole = combine(lambda *arrays: scans.product(arrays), *blocks)
+    if whole.trusted is None:
+        return whole
+    arrays = [factor.spread(whole.axes, whole.batch_rank) for factor in factors]
+    return Block(scans.product(list(map(_narrowed, arrays))), whole.axes, whole.trusted, factors)
+
+
+def _folded(plus: Any, at_once: Any, factors: Sequence[Block], axis: str) -> Block:
+    """The fold of a hasty product along an axis that all its factors have."""
+    whole, main = product(*factors), max(factors, key=lambda factor: len(factor.axes))
+    rest = [factor for factor in factors if factor is not main]
+    operands = [main, product(*rest)] if rest and len(product(*rest).axes) < len(whole.axes) else factors
+    arrays = [_narrowed(operand.spread(whole.axes, whole.batch_rank)) for operand in operands]
+    return whole.reduced(lambda _, places: scans.along(plus, at_once, arrays, places[0]), [axis])
+
+
+def summed(block: Block, over: Sequence[str]) -> Block:
+    """The sum over these axes. In a hasty product, the factors that lack an axis wait until it is summed."""
+    if block.trusted is None:
+        return block.reduced(jnp.sum, over)
+    factors = block.factors or (block,)
+    for axis in [axis for axis in reversed(list(block.axes)) if axis in over]:
+        inside = tuple(factor for factor in factors if axis in factor.axes)
+        if not (hasty := [factor for factor in inside if factor.trusted is not None]):
+            total = product(*inside).reduced(jnp.sum, [axis])
+        else:
+            total = hasty[0].sums.get((inside, axis)) or _folded(jnp.add, jnp.sum, inside, axis)
+            hasty[0].sums[inside, axis] = total
+        factors = (total, *(factor for factor in factors if axis not in factor.axes))
+    total, axes = product(*factors), {axis: labels for axis, labels in block.axes.items() if axis not in over}
+    return Block(total.spread(axes, total.batch_rank), axes, block.trusted, factors)
+
+
+def largest(block: Block, over: Sequence[str]) -> Block:
+    """The maximum over these axes, for use as a shift: it carries no gradient."""
+    if block.trusted is None:
+        return block.reduced(lambda values, places: lax.stop_gradient(values).max(places), over)
+    for axis in over:
+        block = _folded(jnp.maximum, jnp.max, [Block(block.values, block.axes, block.trusted)], axis)
+    return block

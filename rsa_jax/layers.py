@@ -18,8 +18,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from rsa_jax import elementary, logspace, scans
-from rsa_jax.blocks import Block, combine, joint_axes
+from rsa_jax import elementary, logspace
+from rsa_jax.blocks import Block, combine, joint_axes, largest, product, summed
 from rsa_jax.errors import ModelError
 from rsa_jax.named import Named, apply, exp, log, named, where
 
@@ -53,14 +53,44 @@ def update(*factors: Any, over: Over) -> Named:
 
     Where the product is 0 throughout, the distribution is undefined, and adds nothing to later steps.
     """
-    joint = functools.reduce(operator.mul, map(_weights, factors))
+    weights = [_weights(factor) for factor in factors]
+    joint = functools.reduce(operator.mul, weights)
     over = joint.check_axes(over)
-    log_total = joint.log_block.reduced(logspace.total_along, over)
-    logs = combine(_share, joint.log_block, log_total)
-    if logs.trusted is None:
+    if joint.plain.trusted is None:
+        log_total = joint.log_block.reduced(logspace.total_along, over)
+        logs = combine(_share, joint.log_block, log_total)
         return Named(combine(jnp.exp, logs), logs, over, combine(_is_impossible, log_total))
-    total = joint.plain.reduced(scans.sum_along, over).provided(lambda x: (x > _SAFE_SUMS[0]) & (x < _SAFE_SUMS[1]))
-    return Named(combine(jnp.multiply, joint.plain, combine(jnp.reciprocal, total)), logs, over)
+    # A sum of 0 may have underflowed, unless the factors that are exact rule everything out.
+    exact = functools.reduce(operator.mul, [one for one in weights if one.plain.trusted is None], named(1))
+    undefined = combine(_is_impossible, largest(exact.log_block, over))
+    total = combine(lambda sums, is_empty: jnp.where(is_empty, 1.0, sums), summed(joint.plain, over), undefined)
+    total = total.provided(lambda sums: (sums > _SAFE_SUMS[0]) & (sums < _SAFE_SUMS[1]))
+    logs = combine(jnp.subtract, joint.log_block, combine(jnp.log, total))
+    return Named(product(joint.plain, combine(jnp.reciprocal, total)), logs, over, undefined)
+
+
+def _hastily_scaled(strength: Array, gaps: Array) -> Array:
+    """As `logspace.scaled`, in one step. No finite gap in float32 can tell so small a strength from 0."""
+    return jnp.maximum(strength, 1e-37) * gaps
+
+
+def _zero(values: Array, axes: tuple[int, ...]) -> Array:
+    """0 if all are finite, and otherwise NaN."""
+    return (0 * values).sum(axes)
+
+
+def _below_the_best(utility: Named, over: Sequence[str]) -> tuple[Block, Block]:
+    """Each utility less the best, and where there is no best. A lone factor is applied last, to share the rest."""
+    strength, table = utility.scaling or (None, utility.plain)
+    best = largest(table, over)
+    gaps, size = combine(_share, table, best), combine(lambda best: jnp.abs(logspace.finite(best)), best)
+    if strength is not None:
+        is_hasty = strength.trusted is not None or best.trusted is not None
+        # Where the gaps are exact, the size of the utilities does not matter, so long as they are numbers.
+        size = combine(jnp.multiply, strength, size.reduced(_zero, list(size.axes)) if best.trusted is None else size)
+        gaps = combine(_hastily_scaled if is_hasty else logspace.scaled, strength, gaps)
+    gaps = Block(gaps.values, gaps.axes, size.provided(lambda sizes: sizes < _SAFE_UTILITY).trusted)
+    return gaps, combine(_is_impossible, best)
 
 
 def choose(utility: Any, over: Over, prior: Any = None) -> Named:
@@ -69,15 +99,12 @@ def choose(utility: Any, over: Over, prior: Any = None) -> Named:
     An option whose utility is -inf is never chosen. Where every option's is, the choice is undefined.
     """
     utility = named(utility) if prior is None else named(utility) + log(prior)
-    over = utility.check_axes(over)
-    best = utility.plain.reduced(logspace.largest_along, over)
-    best = best.provided(lambda utilities: jnp.abs(logspace.finite(utilities)) < _SAFE_UTILITY)
-    shifted = combine(_share, utility.plain, best)
-    weights = combine(jnp.exp if best.trusted is None else elementary.exp, shifted)
+    gaps, undefined = _below_the_best(utility, over := utility.check_axes(over))
+    weights = combine(jnp.exp if gaps.trusted is None else elementary.exp, gaps)
     # The best option adds exactly 1, unless there is none.
-    total = combine(lambda total: jnp.where(total == 0, 1.0, total), weights.reduced(scans.sum_along, over))
-    plain = combine(jnp.multiply, weights, combine(jnp.reciprocal, total))
-    return Named(plain, combine(jnp.subtract, shifted, combine(jnp.log, total)), over, combine(_is_impossible, best))
+    total = combine(lambda sums: jnp.where(sums == 0, 1.0, sums), summed(weights, over))
+    logs = combine(jnp.subtract, gaps, combine(jnp.log, total))
+    return Named(product(weights, combine(jnp.reciprocal, total)), logs, over, undefined)
 
 
 def marginal(table: Any, *, keep: Over | None = None, drop: Over | None = None) -> Named:
@@ -88,13 +115,13 @@ def marginal(table: Any, *, keep: Over | None = None, drop: Over | None = None) 
     if keep is not None and not set(table.check_axes(keep)) <= set(table.over):
         raise ModelError(f"{table!r} is not a distribution over {keep!r}. Name the axes to sum out, with drop=.")
     named_axes = table.check_axes(drop if keep is None else keep)  # type: ignore[arg-type]
-    summed = named_axes if keep is None else [axis for axis in table.over if axis not in named_axes]
-    over = tuple(axis for axis in table.over if axis not in summed) if set(summed) <= set(table.over) else ()
+    gone = named_axes if keep is None else [axis for axis in table.over if axis not in named_axes]
+    over = tuple(axis for axis in table.over if axis not in gone) if set(gone) <= set(table.over) else ()
     return Named(
-        table.plain.reduced(scans.sum_along, summed),
-        table.logs and table.logs.reduced(logspace.total_along, summed),
+        summed(table.plain, gone),
+        table.logs and table.logs.reduced(logspace.total_along, gone),
         over,
-        table.undefined and table.undefined.reduced(jnp.all, summed),
+        table.undefined and table.undefined.reduced(jnp.all, gone),
     )
 
 
@@ -157,7 +184,7 @@ def expect(values: Any, belief: Any, over: Over | None = None) -> Named:
     """
     over = _axes_of(belief := named(belief), over)
     belief = belief if set(over) == set(belief.over) else update(belief, over=over)
-    mean = combine(_term, named(values).plain, belief.plain, belief.log_block).reduced(scans.sum_along, over)
+    mean = summed(combine(_term, named(values).plain, belief.plain, belief.log_block), over)
     if belief.undefined:
         mean = combine(lambda mean, is_undefined: jnp.where(is_undefined, -jnp.inf, mean), mean, belief.undefined)
     return Named(mean, undefined=belief.undefined)

@@ -81,15 +81,10 @@ def largest(log_values: Float[Array, "term *batch"]) -> Float[Array, "*batch"]:
     return scans.fold(jnp.maximum, -jnp.inf, lambda terms: terms.max(0), lax.stop_gradient(log_values))
 
 
-def largest_along(log_values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
-    """As `largest`, along any axes."""
-    return scans.max_along(lax.stop_gradient(log_values), axes)
-
-
 def total_along(log_values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
     """The log of the sum along any axes; -inf where every term is."""
-    shift = finite(largest_along(log_values, axes))
-    return log(scans.sum_along(jnp.exp(log_values - jnp.expand_dims(shift, axes)), axes)) + shift
+    shift = finite(lax.stop_gradient(log_values).max(axes))
+    return log(jnp.exp(log_values - jnp.expand_dims(shift, axes)).sum(axes)) + shift
 
 
 def total(*log_factors: Float[Array, "term *#batch"]) -> Float[Array, "*batch"]:

@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike
 
 from rsa_jax import logspace
-from rsa_jax.blocks import Axes, Block, combine
+from rsa_jax.blocks import Axes, Block, combine, product
 from rsa_jax.errors import ModelError
 from rsa_jax.support.errors import listing, suggestion
 
@@ -45,12 +45,14 @@ class Named:
         logs: Their logs, if they cannot be negative.
         over: The axes across which they sum to 1, if they are a distribution.
         undefined: Where a distribution had nothing possible. Inside a model it is 0 there, and as an output NaN.
+        scaling: If the table is one non-negative number times another table, those two.
     """
 
     plain: Block
     logs: Block | None = None
     over: tuple[str, ...] = ()
     undefined: Block | None = None
+    scaling: tuple[Block, Block] | None = None
 
     @classmethod
     def of(cls, values: ArrayLike, axes: Axes, *, can_be_negative: bool = True) -> "Named":
@@ -137,17 +139,20 @@ class Named:
         log_form = self.logs and other.logs and combine(logs, self.logs, other.logs)
         return dataclasses.replace(apply(plain, self, other), logs=log_form)
 
-    def _times(self, other: "Named") -> Callable[[Array, Array], Array]:
-        if self.logs and other.logs:
-            return jnp.multiply
-        # Two tables are weights and terms. A lone number is a strength, whose 0 is the limit of small values.
-        return logspace.weighted if self.axes and other.axes else logspace.scaled
-
     def __add__(self, other: Any) -> "Named":
         return self._both_ways(named(other), jnp.add, logspace.add)
 
     def __mul__(self, other: Any) -> "Named":
-        return self._both_ways(other := named(other), self._times(other), jnp.add)
+        if (other := named(other)).logs and self.logs:
+            both = self._both_ways(other, jnp.multiply, jnp.add)
+            return dataclasses.replace(both, plain=product(self.plain, other.plain))
+        if self.axes and other.axes:
+            return apply(logspace.weighted, self, other)
+        # A lone number is a strength, whose 0 is the limit of small values, and not a term's weight.
+        number, table = (other, self) if self.axes else (self, other)
+        return dataclasses.replace(
+            apply(logspace.scaled, self, other), scaling=(number.plain, table.plain) if number.logs else None
+        )
 
     def __truediv__(self, other: Any) -> "Named":
         if self.logs and (other := named(other)).logs:

@@ -5,7 +5,8 @@ step of a scan is a launch, so whole-array operations win.
 """
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import jax.numpy as jnp
 from jax import lax
@@ -17,6 +18,8 @@ Operation = Callable[[Array, Array], Array]
 
 # Up to this length, combining slices fuses with the work around it.
 _SHORT_AXIS = 4
+# The numbers in the widest vector. A loop over rows that are shorter would waste most of it.
+_VECTOR = 16
 
 
 def fold(
@@ -41,14 +44,25 @@ def total(*factors: Float[Array, "term *#batch"]) -> Float[Array, "*batch"]:
     return fold(jnp.add, 0.0, lambda terms: terms.sum(0), *factors)
 
 
-def sum_along(values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
-    """The sum along any axes."""
-    return values.sum(axes)
+def product(factors: Sequence[Float[Array, "*#shape"]]) -> Float[Array, "*shape"]:
+    """Small factors meet first, so that the large one is multiplied once."""
+    return functools.reduce(jnp.multiply, sorted(factors, key=jnp.size))
 
 
-def max_along(values: Float[Array, "..."], axes: tuple[int, ...]) -> Float[Array, "..."]:
-    """The maximum along any axes."""
-    return values.max(axes)
+def along(
+    plus: Operation, at_once: Callable[..., Array], factors: Sequence[Float[Array, "*#shape"]], axis: int
+) -> Float[Array, "..."]:
+    """As `fold`, along any axis, which every factor must have in full. It suits work that is not differentiated."""
+    shape = jnp.broadcast_shapes(*(factor.shape for factor in factors))
+    if not on_cpu() or math.prod(shape[axis + 1 :]) < _VECTOR:
+        return at_once(product(factors), axis)
+
+    def term(at: Array | int) -> Array:
+        return product([lax.dynamic_index_in_dim(factor, at, axis) for factor in factors])
+
+    if shape[axis] <= 2:
+        return functools.reduce(plus, map(term, range(shape[axis]))).squeeze(axis)
+    return lax.fori_loop(1, shape[axis], lambda at, so_far: plus(so_far, term(at)), term(0)).squeeze(axis)
 
 
 def running(

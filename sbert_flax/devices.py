@@ -1,4 +1,4 @@
-"""Spreading training over the cores, or over an accelerator's lanes."""
+"""Spreading training over the cores, or over this host's devices."""
 
 import functools
 import os
@@ -16,6 +16,8 @@ TRIAL_AXIS = "trial"
 # Tokens times weights. With less than this to do in a step, a core would mostly wait for the others.
 _LEAST_WORK_A_SHARD = 4e6
 _LEAST_EXAMPLES_A_SHARD = 10
+# A guess at how many cores one accelerator is worth.
+ACCELERATOR_SPEEDUP = 180
 
 
 def on_cpu() -> bool:
@@ -55,12 +57,24 @@ def _cpu_devices(count: int) -> list[jax.Device]:
 
 def mesh_for(trials: int, batch: int, work_an_example: int, cores: int) -> Mesh:
     """Devices for trials and for shares of each batch. Trials come first, as they never wait for each other."""
-    if not on_cpu():
-        return Mesh(np.array([[jax.local_devices()[0]]]), (TRIAL_AXIS, BATCH_AXIS))
-    lanes = next(count for count in range(min(cores, trials), trials + 1) if trials % count == 0)
-    most = min(cores // lanes, batch // _LEAST_EXAMPLES_A_SHARD, int(batch * work_an_example / _LEAST_WORK_A_SHARD))
-    shards = next(count for count in range(max(most, 1), 0, -1) if batch % count == 0)
-    return Mesh(np.array(_cpu_devices(lanes * shards)).reshape(lanes, shards), (TRIAL_AXIS, BATCH_AXIS))
+    own = jax.local_devices()
+    # One CPU device stands for all the cores. Several are the user's own choice, and are used as they are.
+    by_core = on_cpu() and len(own) == 1
+    if by_core:
+        places = cores
+        lanes = next(count for count in range(min(cores, trials), trials + 1) if trials % count == 0)
+    else:
+        places = len(own)
+        lanes = _largest_divisor(trials, places)
+    least_work = _LEAST_WORK_A_SHARD * (1 if on_cpu() else ACCELERATOR_SPEEDUP)
+    most = min(places // lanes, batch // _LEAST_EXAMPLES_A_SHARD, int(batch * work_an_example / least_work))
+    count = lanes * _largest_divisor(batch, most)
+    chosen = _cpu_devices(count) if by_core else own[:count]
+    return Mesh(np.array(chosen).reshape(lanes, -1), (TRIAL_AXIS, BATCH_AXIS))
+
+
+def _largest_divisor(number: int, most: int) -> int:
+    return next(count for count in range(max(most, 1), 0, -1) if number % count == 0)
 
 
 def by_trial(mesh: Mesh, arrays: Any) -> Any:

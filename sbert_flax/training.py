@@ -28,7 +28,6 @@ Progress = Callable[[int, int], None]
 # Tokens times weights in one compiled call: well under a second on a CPU, so that progress shows and Ctrl-C is heard.
 # Memory also grows with every step until a call ends, and at six times this it passed a gigabyte.
 _WORK_A_CALL = 5e9
-_ACCELERATOR_SPEEDUP = 180
 _SECONDS_BETWEEN_SNAPSHOTS = 10.0
 
 
@@ -110,7 +109,7 @@ class _Group:
         mesh = devices.mesh_for(len(trials), settings.batch, work, self.cores)
         recipe = recipe_for(self.architecture, settings, mesh.shape[BATCH_AXIS])
         advance = devices.compiled_learning(recipe, mesh, in_turn=devices.on_cpu())
-        speed = mesh.size if devices.on_cpu() else _ACCELERATOR_SPEEDUP
+        speed = mesh.size * (1 if devices.on_cpu() else devices.ACCELERATOR_SPEEDUP)
         steps_a_call = math.ceil(_WORK_A_CALL * speed / (work * settings.batch * len(trials)))
         rates = _rates(settings, self.steps)
         self.learners, chunks, streams = devices.by_trial(

@@ -15,6 +15,8 @@ KERNELS = {
     *(f"sbert_flax.{name}" for name in ("model", "masking", "objective", "randomness")),
 }
 EDGE = {"cli", "__main__", "plots", "inference_plots", "reporting", "demo", "pictures"}
+# The experiments, which write their own pictures.
+EDGE |= {"sbert_flax.reproduction", "sbert_flax.frequencies", "sbert_flax.probes.study"}
 FILES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("rsa_jax", "sbert_flax")
@@ -42,7 +44,7 @@ def is_allowed(module, imported):
         return True
     if package != module.split(".")[0]:
         return imported.startswith("rsa_jax.support")
-    return not EDGE.intersection(rest) or bool(EDGE.intersection(module.split("."))) or module == package
+    return not EDGE.intersection(rest) or bool(EDGE.intersection([module, *module.split(".")])) or module == package
 
 
 def test_imports_point_inward():

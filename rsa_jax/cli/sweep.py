@@ -37,6 +37,7 @@ def sweep(
     \b
     Example: rsa-jax sweep --potential 0.01:1:100 --cost 0,1 --out sweep.nc
     """
+    from rsa_jax.support import machine
     from rsa_jax.sweeps import cluster, saving
 
     model, values = options.model_and_values(context.params, encoding)
@@ -46,6 +47,7 @@ def sweep(
         saving.check_format(out, [model.outputs[name] for name in chosen], overwrite)
     with cluster.connected(scheduler):
         if is_store:
+            console.say(f"The store will hold {machine.in_units(run(lazy=True).nbytes)}.", stderr=True)
             result = run(store=out)
         else:
             with console.progress("Sweeping") as progress:

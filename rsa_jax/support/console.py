@@ -1,6 +1,7 @@
 """How the command lines talk: results on standard output; progress, warnings and errors on standard error."""
 
 import contextlib
+import datetime
 import json
 import math
 import os
@@ -14,7 +15,6 @@ from typing import Any
 import platformdirs
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from rsa_jax.support.errors import InputError
@@ -81,18 +81,25 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
     """A callback that takes work done and its total: a bar on a terminal, and otherwise a line now and then."""
     console = _console(stderr=True)
     if console.is_terminal:
-        columns = TextColumn(task, markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-        with Progress(*columns, console=console, transient=True) as bar:
+        from rich import progress as bars
+
+        columns = bars.TextColumn(task, markup=False), bars.BarColumn(), bars.TaskProgressColumn()
+        with bars.Progress(
+            *columns, bars.TimeRemainingColumn(), bars.TextColumn("left"), console=console, transient=True
+        ) as bar:
             handle = bar.add_task("", total=None)
             yield lambda done, total: bar.update(handle, completed=done, total=total)
         return
-    last = time.monotonic()
+    last, first = time.monotonic(), None
 
     def line(done: int, total: int) -> None:
-        nonlocal last
-        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
-            last = time.monotonic()
-            say(f"{task}: {done / total:.0%}", stderr=True)
+        nonlocal last, first
+        # The pace is taken from the first report, as work may have been done before, or have waited for a compiler.
+        began, before = first = first or (time.monotonic(), done)
+        if (now := time.monotonic()) - last > _SECONDS_BETWEEN_LINES:
+            last, left = now, round((now - began) * (total - done) / max(done - before, 1))
+            estimate = f", about {datetime.timedelta(seconds=left)} left" * (before < done < total)
+            say(f"{task}: {done / total:.0%}{estimate}", stderr=True)
 
     yield line
 

@@ -1,16 +1,19 @@
 """Turning a sweep's raw arrays into a labelled Dataset that records every parameter."""
 
+import weakref
 from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from rsa_jax.model import Model
 from rsa_jax.models.labelled import with_labels
 from rsa_jax.parameters import Vector
 from rsa_jax.sweeps.space import Space
+
+# Indexing an axis takes longer than a prediction does.
+_INDEXED: weakref.WeakKeyDictionary[Model, dict[str, xr.Coordinates]] = weakref.WeakKeyDictionary()
 
 
 def label(model: Model, space: Space, arrays: Mapping[str, Any]) -> xr.Dataset:
@@ -35,6 +38,14 @@ def label(model: Model, space: Space, arrays: Mapping[str, Any]) -> xr.Dataset:
         taken = parameter.name in space.labels and not space.labels[parameter.name].equals(values)
         clashes = taken or (parameter.name in space.sizes and dims != (parameter.name,))
         coordinates[f"{parameter.name}_value" if clashes else parameter.name] = values
-    stacked = {axis: model.axes[axis] for axis in used if isinstance(model.axes[axis], pd.MultiIndex)}
-    coordinates.update({axis: model.axes[axis] for axis in used if axis not in stacked})
-    return with_labels(xr.Dataset(variables, coordinates, attributes), stacked)
+    swept = xr.Coordinates({dim: coordinates.pop(dim) for dim in space.sizes if dim in coordinates})
+    parts = [swept, *(_labels_of(model, axis) for axis in dict.fromkeys(used))]
+    indexed = {name: variable for part in parts for name, variable in part.variables.items()}
+    indexes = {name: index for part in parts for name, index in part.xindexes.items()}
+    return xr.Dataset(variables, xr.Coordinates(indexed | coordinates, indexes), attributes)
+
+
+def _labels_of(model: Model, axis: str) -> xr.Coordinates:
+    if axis not in (known := _INDEXED.setdefault(model, {})):
+        known[axis] = with_labels(xr.Dataset(), {axis: model.axes[axis]}).coords
+    return known[axis]

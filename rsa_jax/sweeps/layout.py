@@ -33,6 +33,7 @@ _FEW_LATE = 32
 _LATE_STEPS = (64, 128, 256, 512, 2**12, 2**15, 2**18)
 _MOST_TILES = 16
 _LEAST_BATCH = 16
+_LEAST_TILE = 32
 
 
 class Chunk(NamedTuple):
@@ -139,7 +140,7 @@ def lay_out(space: Space, output_size: int, work: int | None, budget: Budget, sn
     if most_at_once < _LEAST_BATCH:
         # Too few to fill a vector, so one point's own axes must.
         return Layout(Side(dict(space.sizes), 1), Side({}, 1))
-    tile = _power_of_two(min(max(budget.tile // work, 64), most_at_once))
+    tile = _power_of_two(min(max(budget.tile // work, _LEAST_TILE), most_at_once))
 
     if not early or late_size <= _FEW_LATE:
         rows, columns = (late, early) if early else ({}, late)

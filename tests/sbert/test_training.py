@@ -1,5 +1,8 @@
 import dataclasses
+import json
 import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -151,3 +154,26 @@ def test_training_learns_with_noise(changes):
 @pytest.mark.slow
 def test_training_is_the_same_when_jax_defaults_to_float64(trained, float64):
     assert sbert.train().epochs[0]["loss"] == pytest.approx(trained.epochs[0]["loss"], rel=1e-3)
+
+
+ON_DEVICES = """
+import json, sbert_flax as sbert
+from sbert_flax import devices
+
+meshes, mesh_for = [], devices.mesh_for
+devices.mesh_for = lambda *arguments: meshes.append(mesh_for(*arguments)) or meshes[-1]
+runs = [sbert.train(preset="paper", epochs=1), *sbert.reproduce(trials=2, epochs=1).runs]
+print(json.dumps([[mesh.devices.shape for mesh in meshes], [run.log_loss for run in runs]]))
+"""
+
+
+@pytest.mark.slow
+def test_trials_and_batches_spread_over_devices_and_learn_the_same():
+    def with_devices(count):
+        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
+        return json.loads(subprocess.check_output([sys.executable, "-c", ON_DEVICES], env=environment))
+
+    (_, expected), (shapes, found) = with_devices(1), with_devices(4)
+    assert shapes == [[1, 4], [2, 2]]
+    for one, other in zip(found, expected, strict=True):
+        assert one == pytest.approx(other, abs=1e-4)
