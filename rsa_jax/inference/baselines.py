@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.optimize
 from jaxtyping import Float
 from scipy.special import betaln, digamma, expit, log_ndtr
 
@@ -55,6 +54,9 @@ def _loss(point: np.ndarray, design: np.ndarray, endorsed: np.ndarray, rejected:
 
 def regression(design: Float[np.ndarray, "cell predictor"], training: Counts, test: Counts) -> HeldOut:
     """A Beta-binomial logistic regression in each fold. The counts are pooled."""
+    # Imported here, as it would add a twentieth to every fit from the command line.
+    import scipy.optimize
+
     start, bounds = np.append(np.zeros(design.shape[1]), 2.0), [(None, None)] * design.shape[1] + [_LOG_CONCENTRATIONS]
     shapes = []
     for endorsed, rejected in zip(training.endorsed[0].T, training.rejected[0].T, strict=True):

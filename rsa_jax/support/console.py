@@ -1,7 +1,9 @@
 """How the command lines talk: results on standard output; progress, warnings and errors on standard error."""
 
+import atexit
 import contextlib
 import datetime
+import gc
 import json
 import math
 import os
@@ -21,6 +23,7 @@ from rsa_jax.support.errors import InputError
 
 _SECONDS_BETWEEN_LINES = 5.0
 _WIDTH_IN_A_FILE = 200
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def _console(stderr: bool = False) -> Console:
@@ -118,6 +121,9 @@ def _keep_compiled_code() -> None:
 def run(app: Callable[[], object]) -> None:
     """Run a command line. What is the user's to fix is one message and exit status 1."""
     _keep_compiled_code()
+    # Importing and tracing make millions of objects that stay, and searching them for cycles is a fifth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", stderr=True)
         try:

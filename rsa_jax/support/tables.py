@@ -138,7 +138,9 @@ def _frame_checksum(cells: pd.DataFrame) -> str:
 def _guessed_encoding(content: bytes) -> str | None:
     guess = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
     # chardet rules out Japanese unless its characters are many and varied, and a table repeats a few words.
-    may_be_japanese = not str(guess).lower().startswith("utf") and _SHIFT_JIS_LEAD.search(content)
+    may_be_japanese = not (content.isascii() or str(guess).lower().startswith("utf")) and _SHIFT_JIS_LEAD.search(
+        content
+    )
     return "cp932" if may_be_japanese and "\ufffd" not in content.decode("cp932", "replace") else guess
 
 
@@ -211,7 +213,12 @@ def _from_workbook(content: bytes, keys: set[str], name: str) -> tuple[list[str]
 def _is_blank(column: pd.Series) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.isna().to_numpy()
-    return column.isna().to_numpy() | np.array([not str(cell).strip() for cell in column.tolist()], dtype=bool)
+    try:
+        codes, cells = pd.factorize(column)
+    except TypeError:
+        codes, cells = pd.factorize(column.map(str, na_action="ignore"))
+    # A missing cell has the code -1.
+    return np.array([*(not str(cell).strip() for cell in cells), True])[codes]
 
 
 def _without_empty_rows(cells: pd.DataFrame, name: str) -> Table:
