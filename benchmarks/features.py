@@ -22,6 +22,7 @@ import rsa_jax as rsa
 import sbert_flax as sbert
 from benchmarks.memo_fit import COUNTS
 from benchmarks.timing import main, once, race, show
+from rsa_jax.sweeps import programs
 
 HERE, MODEL, RANDOM = Path(__file__).parent, rsa.Generics(), np.random.default_rng(7)
 BY_CONTEXT = {"by": {"sig_weights": "context"}}
@@ -68,6 +69,7 @@ def trials(count, groups):
 
 def sweep_cases(folder):
     one = MODEL.predict()
+    programs._compiled.cache_clear()
     rebuilt = "making its Dataset", lambda: xr.Dataset({k: (v.dims, v.values) for k, v in one.items()}, one.coords)
     yield "`predict`, one or in a loop", lambda: MODEL.predict(potential=RANDOM.random(), alpha1=1.3), *rebuilt
     game = rsa.gallery.hyperbole()

@@ -88,10 +88,10 @@ def stores(rounds):
 
 def peak(code):
     """The seconds and the peak memory of a new process."""
-    prelude = "import resource, time; from benchmarks.scale import *; began = time.perf_counter()"
-    ending = "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
-    seconds, kilobytes = subprocess.check_output([sys.executable, "-c", f"{prelude}; {code}; {ending}"]).split()
-    return {"seconds": f"{float(seconds):.0f}", "peak, MB": f"{int(kilobytes) * 1024 / 1e6:,.0f}"}
+    prelude = "import time; from benchmarks.scale import *; from benchmarks.bert import peak_megabytes; began = time.perf_counter()"
+    ending = "print(time.perf_counter() - began, peak_megabytes())"
+    seconds, megabytes = subprocess.check_output([sys.executable, "-c", f"{prelude}; {code}; {ending}"]).split()
+    return {"seconds": f"{float(seconds):.0f}", "peak, MB": f"{float(megabytes):,.0f}"}
 
 
 def memory(_):

@@ -17,10 +17,10 @@ def cases(name, predict_tolerance, sweep_tolerance):
     return [pytest.param(case, predict_tolerance, sweep_tolerance, id=case["name"]) for case in found]
 
 
-every_case = pytest.mark.parametrize(
-    ("case", "predict_tolerance", "sweep_tolerance"),
-    cases("generics", 1e-9, 1e-5) + cases("generics-extremes", 1e-8, 1e-4),
-)
+NAMES = ("case", "predict_tolerance", "sweep_tolerance")
+CASES = cases("generics", 1e-9, 1e-5) + cases("generics-extremes", 1e-8, 1e-4)
+# A sweep compiles for seconds on each new grid, so most of them wait for the slow tier.
+SWEPT = [pytest.param(*c.values, id=c.id, marks=[pytest.mark.slow] * bool(at % 8)) for at, c in enumerate(CASES)]
 
 
 def unpack(case):
@@ -43,7 +43,7 @@ def assert_matches(result, case, tolerance):
             np.testing.assert_allclose(part / scale, wanted / scale, rtol=0, atol=tolerance, err_msg=name)
 
 
-@every_case
+@pytest.mark.parametrize(NAMES, CASES)
 def test_predict(case, predict_tolerance, sweep_tolerance):
     model, parameters = unpack(case)
     if case["outputs"]["endorsement"] is None:
@@ -56,7 +56,7 @@ def test_predict(case, predict_tolerance, sweep_tolerance):
     assert_matches(result, case, predict_tolerance)
 
 
-@every_case
+@pytest.mark.parametrize(NAMES, SWEPT)
 def test_float32_sweep(case, predict_tolerance, sweep_tolerance):
     model, parameters = unpack(case)
     with warns_if_undefined(case):
