@@ -89,7 +89,7 @@ def stores(rounds):
 def peak(code):
     """The seconds and the peak memory of a new process."""
     prelude = "import time; from benchmarks.scale import *; from benchmarks.bert import peak_megabytes;"
-        "began = time.perf_counter()"
+    prelude += "began = time.perf_counter()"
     ending = "print(time.perf_counter() - began, peak_megabytes())"
     seconds, megabytes = subprocess.check_output([sys.executable, "-c", f"{prelude}; {code}; {ending}"]).split()
     return {"seconds": f"{float(seconds):.0f}", "peak, MB": f"{float(megabytes):,.0f}"}

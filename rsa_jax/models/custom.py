@@ -54,7 +54,15 @@ class _Kernel:
             elif value is not None:
                 value = Named.of(value, axes, can_be_negative=one.can_be_negative)
             arguments[one.name] = value.hasty() if value is not None and one.name in hasty else value
-        found = self.function(**arguments)
+        try:
+            found = self.function(**arguments)
+        except TypeError as error:
+            if Named.__name__ not in str(error):
+                raise
+            raise ModelError(
+                "A table went to a function that knows nothing of its axes, such as one of jax.numpy or math. Use "
+                "NumPy's or those of rsa_jax.layers, or call it through layers.apply(function, table)."
+            ) from error
         found = found if isinstance(found, Mapping) else {"output": found}
         if not found or not all(isinstance(name, str) and isinstance(one, Named) for name, one in found.items()):
             raise ModelError(f"The function must return its tables by name, as {{'l1': l1}}; got {found!r:.120}.")

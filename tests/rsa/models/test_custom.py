@@ -103,6 +103,7 @@ def test_a_negative_probability_is_nan_and_said_to_be():
         (lambda height, x: height if x > 0 else x, "cannot branch"),
         (lambda height, x: x * HEIGHTS, "axes are unknown"),
         (lambda height, x: np.sum(height), "cannot be used like that"),
+        (lambda height, x: jax.numpy.exp(height), "through layers.apply"),
         (lambda height, x: [height], "must return its tables by name"),
         (lambda height, x: {"state": height}, "name of an axis"),
         (lambda heights, x: heights, "takes heights, x, but was given height, x"),
