@@ -14,8 +14,8 @@ from jaxtyping import Array, Float, Int
 
 from rsa_jax import binning, logspace
 
-# Tessler and Goodman's Beta for ratings of kinds that lack the property.
-ABSENT_A, ABSENT_B = 1.0, 100.0
+# Tessler and Goodman take ratings of kinds that lack the property to be Beta(1, this).
+ABSENT_B = 100.0
 
 
 class Rated(NamedTuple):

@@ -17,7 +17,7 @@ from sbert_flax.training import Progress, train_trials
 from sbert_flax.trial import Trial
 
 FILES = ("controls.csv", "summary.json")
-USUAL, WITHOUT_SENSES, STATES_HELD_OUT = TRAININGS = ("usual", "without_senses", "states_held_out")
+USUAL, WITHOUT_SENSES, STATES_HELD_OUT = ("usual", "without_senses", "states_held_out")
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

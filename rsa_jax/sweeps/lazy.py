@@ -22,7 +22,7 @@ def _chunk(job: Job, block_id: tuple[int, ...]) -> np.ndarray:
 
 def arrays(job: Job) -> dict[str, Any]:
     """An array for each output. They are computed apart, so that reducing one does not pay for the others."""
-    extras.require("dask", "A lazy sweep", "scale")
+    extras.require("dask", "A lazy or stored sweep", "scale")
     import dask
     import dask.array
 
