@@ -192,3 +192,25 @@ def test_bad_files_are_named(text, message, tmp_path):
     (tmp_path / "m.csv").write_text(text)
     with pytest.raises(rsa.DataError, match=message):
         rsa.Game(tmp_path / "m.csv")
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::rsa_jax.errors.ResultWarning")
+@pytest.mark.parametrize("swept", [["alpha"], ["prior"], ["alpha", "alpha2", "cost", "prior", "qud_weights"]], ids=str)
+def test_the_float32_shortcut_is_never_wrong_on_wild_values(swept):
+    random, tables = np.random.default_rng(1), random_tables(1)
+    latents = {name: tables["latents"][name] for name in ("lexicon", "qud")}
+    game = rsa.Game(tables["meaning"], latents=latents, qud=tables["qud"], depth=2)
+    outputs = ["s1", "l1_state", "s2", "l2"]
+
+    def weights(count):
+        return 10 ** -random.choice([0, 0, 0, 1, 6, 12, 30, 60, np.inf], count) * random.random(count)
+
+    for _ in range(300):
+        alphas = random.choice([0, 1e-3, 1, 5, 30, 300], 2) * random.random(2)
+        values = {"alpha": alphas[0], "alpha2": alphas[1], "prior": weights(5), "qud_weights": weights(2)}
+        values["cost"] = random.normal(size=4) * random.choice([0, 1, 10, 100])
+        values |= {name: [values[name]] for name in swept}
+        found, exact = (rsa.sweep(game, values, outputs=outputs, dtype=dtype) for dtype in ("float32", "float64"))
+        for name in outputs:
+            np.testing.assert_allclose(found[name], exact[name], atol=1e-4, err_msg=f"{name} at {values}")
