@@ -96,7 +96,8 @@ def _folded(plus: Any, at_once: Any, factors: Sequence[Block], axis: str) -> Blo
     """The fold of a hasty product along an axis that all its factors have."""
     whole, main = product(*factors), max(factors, key=lambda factor: len(factor.axes))
     rest = [factor for factor in factors if factor is not main]
-    operands = [main, product(*rest)] if rest and len(product(*rest).axes) < len(whole.axes) else factors
+    rest_is_smaller = rest and len(joint_axes(factor.axes for factor in rest)) < len(whole.axes)
+    operands = [main, product(*rest)] if rest_is_smaller else factors
     arrays = [_narrowed(operand.spread(whole.axes, whole.batch_rank)) for operand in operands]
     return whole.reduced(lambda _, places: scans.along(plus, at_once, arrays, places[0]), [axis])
 

@@ -30,7 +30,9 @@ def lanes() -> int:
 @contextlib.contextmanager
 def on_the_next(available: Sequence[Any]) -> Iterator[None]:
     """Compute in float64 mode, on the device whose turn it is."""
-    with jax.enable_x64(True), jax.default_device(available[next(_TURNS) % len(available) if available[1:] else 0]):
+    # Work that is already placed takes no second turn, which would skip a device.
+    turn = next(_TURNS) % len(available) if len(available) > 1 else 0
+    with jax.enable_x64(True), jax.default_device(available[turn]):
         yield
 
 

@@ -1,6 +1,8 @@
 import functools
+import json
 import os
 import shlex
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -54,6 +56,17 @@ def command_line(monkeypatch, capsys, tmp_path):
         return stopped.value.code, *capsys.readouterr()
 
     return lambda main: functools.partial(run, main)
+
+
+@pytest.fixture
+def on_devices():
+    """Runs code in a new process with this many virtual CPU devices, and returns the JSON that it prints."""
+
+    def run(code, count):
+        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
+        return json.loads(subprocess.check_output([sys.executable, "-c", code], env=environment))
+
+    return run
 
 
 @pytest.fixture

@@ -70,10 +70,11 @@ def sweep(
         predict.show(result)
     else:
         shape = " × ".join(f"{size:,} {dim}" for dim, size in swept.items()) or "nothing swept"
+        title = f"{count:,} configurations ({shape})"
         # Finding the extremes of a store would read it all again.
-        ranges = [] if is_store else [(name, float(result[name].min()), float(result[name].max())) for name in chosen]
-        if ranges:
-            console.show_table(f"{count:,} configurations ({shape})", ["output", "lowest", "highest"], ranges)
+        if is_store:
+            console.say(title)
         else:
-            console.say(f"{count:,} configurations ({shape})")
+            ranges = [(name, float(result[name].min()), float(result[name].max())) for name in chosen]
+            console.show_table(title, ["output", "lowest", "highest"], ranges)
         console.say(f"Saved to {out}." if out else "Nothing was saved. Add --out FILE to keep the values.")

@@ -152,9 +152,9 @@ class Analysis:
         """Whether the endorsements give each item's prevalence."""
         return self.ratings is None or self.ratings.referent == "stated"
 
-    def on(self, items: Source, needed: Sequence[str] = (), **changes: Any) -> "Analysis":
+    def on(self, items: Source, **changes: Any) -> "Analysis":
         """The same analysis of another table, whose columns may have their usual names or this analysis's."""
-        table = self._open(items, [*self.keys, *needed], None)
+        table = self._open(items, self.keys, None)
         columns = {role: name for role, name in self.columns.items() if table.has(name)}
         apart = [name for name in self.items if table.has(columns.get(name, name))]
         return dataclasses.replace(self, data=table, columns=columns, items=apart, catch=None, **changes)

@@ -60,8 +60,9 @@ def sweep(
         return Job(model, space, chosen, dtype, steps_for(model, space, chosen, dtype, chunks))
 
     if store is not None:
-        with contextlib.nullcontext(progress) if progress else _shown(job()) as shown:
-            return stores.write(job(), store, shown)
+        whole = job()
+        with contextlib.nullcontext(progress) if progress else _shown(whole) as shown:
+            return stores.write(whole, store, shown)
     if lazy:
         return label(model, space, lazy_sweeps.arrays(job()))
     _check_memory(model, space, chosen, dtype)

@@ -1,8 +1,5 @@
 import dataclasses
-import json
 import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -168,12 +165,8 @@ print(json.dumps([[mesh.devices.shape for mesh in meshes], [run.log_loss for run
 
 
 @pytest.mark.slow
-def test_trials_and_batches_spread_over_devices_and_learn_the_same():
-    def with_devices(count):
-        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
-        return json.loads(subprocess.check_output([sys.executable, "-c", ON_DEVICES], env=environment))
-
-    (_, expected), (shapes, found) = with_devices(1), with_devices(4)
+def test_trials_and_batches_spread_over_devices_and_learn_the_same(on_devices):
+    (_, expected), (shapes, found) = on_devices(ON_DEVICES, 1), on_devices(ON_DEVICES, 4)
     assert shapes == [[1, 4], [2, 2]]
     for one, other in zip(found, expected, strict=True):
         assert one == pytest.approx(other, abs=1e-4)

@@ -250,11 +250,7 @@ print(json.dumps([numbers, {name: len(ids) for name, ids in used.items()}]))
 
 
 @pytest.mark.slow
-def test_sweeps_starts_and_folds_use_every_device_and_give_the_same():
-    def with_devices(count):
-        environment = os.environ | {"JAX_NUM_CPU_DEVICES": str(count), "JAX_PLATFORMS": "cpu"}
-        return json.loads(subprocess.check_output([sys.executable, "-c", ON_DEVICES], env=environment))
-
-    (one, _), (three, used) = with_devices(1), with_devices(3)
+def test_sweeps_starts_and_folds_use_every_device_and_give_the_same(on_devices):
+    (one, _), (three, used) = on_devices(ON_DEVICES, 1), on_devices(ON_DEVICES, 3)
     assert used == {"sweep": 3, "fit": 3}
     np.testing.assert_allclose(three, one, atol=1e-6)
