@@ -1,3 +1,9 @@
-from rsa_jax.cli import main
+from rsa_jax.support import process
 
-main()
+
+def script() -> None:
+    process.run("rsa_jax.cli")
+
+
+if __name__ == "__main__":
+    script()

@@ -1,7 +1,5 @@
 """Compiler settings, applied to single functions so that JAX's global state stays as the user left it."""
 
-import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -26,9 +24,3 @@ def compiler_options(hurried: bool = False) -> dict[str, Any] | None:
         # The kernels are many short loops, and splitting each across threads costs more than it saves.
         "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     }
-
-
-@functools.cache
-def compiled(function: Callable[..., Any], *static: str, hurried: bool = False) -> Callable[..., Any]:
-    """`jax.jit(function)` with those options. Call it at the time of use, as asking for the platform starts JAX."""
-    return jax.jit(function, static_argnames=static, compiler_options=compiler_options(hurried))

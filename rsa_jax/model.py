@@ -81,6 +81,11 @@ class Model:
             given[name] = parameter.from_traced(value)
         return self.kernel(given, (output,), None).outputs[output]
 
+    @property
+    def usual_outputs(self) -> tuple[str, ...]:
+        """What a prediction holds unless others are asked for."""
+        return tuple(self.outputs)
+
     def output_shape(self, name: str) -> tuple[int, ...]:
         """The shape of an output at one configuration."""
         return tuple(len(self.axes[axis]) for axis in self.outputs[name])

@@ -7,13 +7,14 @@ from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
-import xarray as xr
 from jaxtyping import Array, Float
 
-from rsa_jax.errors import ParameterError
+from rsa_jax.errors import ParameterError, TooLargeError
 from rsa_jax.logspace import Weights
 from rsa_jax.support.errors import listing, suggestion
+from rsa_jax.support.lazy import is_a
+
+MOST_ENTRIES = 10**8
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -164,7 +165,7 @@ class Vector(Parameter):
     def in_order(self, value: Any) -> Any:
         if isinstance(value, int | float) and self._NOUN == "value":
             return [value] * len(self.labels)
-        if isinstance(value, xr.DataArray):
+        if is_a(value, "xarray", "DataArray"):
             if self.axis not in value.dims:
                 raise ParameterError(
                     f"{self.name} needs a dimension named {self.axis!r}, but has {listing(value.dims) or 'none'}."
@@ -172,7 +173,7 @@ class Vector(Parameter):
             value = value.transpose(..., self.axis)
             labelled = self.axis in value.indexes
             return value.to_numpy()[..., self._positions(value.indexes[self.axis])] if labelled else value
-        if isinstance(value, pd.Series | pd.DataFrame) and not isinstance(value.axes[-1], pd.RangeIndex):
+        if is_a(value, "pandas", "Series", "DataFrame") and not is_a(value.axes[-1], "pandas", "RangeIndex"):
             return value.to_numpy()[..., self._positions(value.axes[-1])]
         if isinstance(value, Mapping):
             weights = list(value.values())
@@ -275,3 +276,9 @@ def check_whole(option: str, value: Any, least: int, most: float = math.inf) -> 
         limits = f"{least} or more" if math.isinf(most) else f"from {least} to {most:,}"
         raise ParameterError(f"{option} must be a whole number, {limits}; got {value!r}.")
     return int(value)
+
+
+def check_entries(what: str, sizes: Mapping[Any, int]) -> None:
+    if (entries := math.prod(sizes.values())) > MOST_ENTRIES:
+        shape = " × ".join(f"{size:,} {axis}" for axis, size in sizes.items())
+        raise TooLargeError(f"{what} has {entries:,} entries ({shape}). The limit is {MOST_ENTRIES:,}.")

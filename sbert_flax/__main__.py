@@ -1,3 +1,9 @@
-from sbert_flax.cli import main
+from rsa_jax.support import process
 
-main()
+
+def script() -> None:
+    process.run("sbert_flax.cli")
+
+
+if __name__ == "__main__":
+    script()

@@ -1,11 +1,15 @@
-"""Imports point inward."""
+"""Imports point inward, and a command makes no more of them than it needs."""
 
 import ast
+import inspect
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import rsa_jax as rsa
+from rsa_jax.models import building
 
 ROOT = Path(__file__).parents[1]
 KERNELS = {
@@ -51,8 +55,30 @@ def test_imports_point_inward():
     assert [(module, one) for module in FILES for one in imports(module) if not is_allowed(module, one)] == []
 
 
-@pytest.mark.parametrize("package", ["rsa_jax", "sbert_flax"])
-def test_help_imports_no_jax(package):
-    run = subprocess.run([sys.executable, "-X", "importtime", "-m", package, "--help"], capture_output=True, text=True)
-    assert "Usage" in run.stdout
-    assert not {"jax", "pandas", "numpy"} & {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+@pytest.mark.parametrize(
+    ("line", "shown", "unused"),
+    [
+        ("rsa_jax --help", "Usage", {"jax", "pandas", "numpy"}),
+        ("sbert_flax --help", "Usage", {"jax", "pandas", "numpy"}),
+        ("rsa_jax predict", "endorsement", {"pandas", "xarray", "scipy.special"}),
+        ("rsa_jax fit rsa_jax/datasets/context-counts.csv", "Converged", {"xarray", "scipy.special", "numpyro"}),
+    ],
+)
+def test_a_command_imports_only_what_it_uses(line, shown, unused):
+    command = [sys.executable, "-X", "importtime", "-m", *line.split()]
+    run = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=True)
+    imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
+    assert shown in run.stdout
+    assert "typer" in imported
+    assert not unused & imported
+
+
+@pytest.mark.parametrize(("line", "status"), [("predict --potential 2", 1), ("predict --nothing", 2)])
+def test_a_process_ends_with_its_commands_status(line, status):
+    run = subprocess.run([sys.executable, "-m", "rsa_jax", *line.split()], capture_output=True, text=True)
+    assert (run.returncode, run.stdout) == (status, "")
+    assert line.split()[1].lstrip("-") in run.stderr
+
+
+def test_files_and_options_can_give_every_setting_of_a_game():
+    assert set(inspect.signature(rsa.Game).parameters) - set(building.SETTINGS) == {"encoding"}

@@ -3,15 +3,12 @@
 import inspect
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from rsa_jax.errors import ParameterError
 from rsa_jax.support.commands import pairs, with_options
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 MOST_IN_A_RANGE = 10**8
 
@@ -168,9 +165,3 @@ def _vector(option: str, text: str, labels: Sequence[Any]) -> Any:
     spelt = {str(label): label for label in labels}
     by_label = pairs(option, text.split(","), "first=0,second=1")
     return {spelt.get(label, label): numbers(option, value) for label, value in by_label.items()}
-
-
-def by_name(result: "xr.Dataset") -> dict[str, Any]:
-    """A result's variables and coordinates as nested lists, with the `dims` of each variable."""
-    values = {str(name): variable.values.tolist() for name, variable in result.compute().variables.items()}
-    return values | result.attrs | {"dims": {name: variable.dims for name, variable in result.data_vars.items()}}

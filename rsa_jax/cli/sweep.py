@@ -37,8 +37,8 @@ def sweep(
     \b
     Example: rsa-jax sweep --potential 0.01:1:100 --cost 0,1 --out sweep.nc
     """
-    from rsa_jax.support import machine
     from rsa_jax.sweeps import cluster, saving
+    from rsa_jax.sweeps.description import Description
 
     model, values = options.model_and_values(context.params, encoding)
     chosen, is_store = model.check_outputs(options.names(outputs)), bool(out and out.suffix.lower() == ".zarr")
@@ -47,7 +47,6 @@ def sweep(
         saving.check_format(out, [model.outputs[name] for name in chosen], overwrite)
     with cluster.connected(scheduler):
         if is_store:
-            console.say(f"The store will hold {machine.in_units(run(lazy=True).nbytes)}.", stderr=True)
             result = run(store=out)
         else:
             with console.progress("Sweeping") as progress:
@@ -65,9 +64,9 @@ def sweep(
             raise TooLargeError(
                 f"{numbers:,} numbers are too many to print (the limit is {_MOST_IN_JSON:,}). Use --out."
             )
-        print(console.to_json(options.by_name(result)))
+        print(console.to_json(predict.by_name(Description.of(result))))
     elif not out and numbers <= _MOST_IN_A_TABLE:
-        predict.show(result)
+        predict.show(Description.of(result))
     else:
         shape = " × ".join(f"{size:,} {dim}" for dim, size in swept.items()) or "nothing swept"
         title = f"{count:,} configurations ({shape})"

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
 from jaxtyping import Float
-from scipy.special import betaln, digamma, expit, log_ndtr
 
 from rsa_jax.inference.setup import HeldOut, Setup
 from rsa_jax.likelihoods import Counts
@@ -36,16 +36,17 @@ def predictors(setups: Sequence[Setup]) -> pd.DataFrame:
 
 
 def _log_likelihood(a: np.ndarray, b: np.ndarray, endorsed: np.ndarray, rejected: np.ndarray) -> np.ndarray:
-    return betaln(a + endorsed, b + rejected) - betaln(a, b)
+    return scipy.special.betaln(a + endorsed, b + rejected) - scipy.special.betaln(a, b)
 
 
 def _shapes(point: np.ndarray, design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     log_odds = np.clip(design @ point[:-1], -30, 30)
-    return expit(log_odds) * np.exp(point[-1]), expit(-log_odds) * np.exp(point[-1])
+    return scipy.special.expit(log_odds) * np.exp(point[-1]), scipy.special.expit(-log_odds) * np.exp(point[-1])
 
 
 def _loss(point: np.ndarray, design: np.ndarray, endorsed: np.ndarray, rejected: np.ndarray) -> tuple[float, Any]:
     a, b = _shapes(point, design)
+    digamma = scipy.special.digamma
     shared = digamma(a + b) - digamma(a + b + endorsed + rejected)
     by_a, by_b = digamma(a + endorsed) - digamma(a) + shared, digamma(b + rejected) - digamma(b) + shared
     slopes = np.append(design.T @ ((by_a - by_b) * a * b / (a + b)) - _RIDGE * point[:-1], by_a @ a + by_b @ b)
@@ -54,9 +55,6 @@ def _loss(point: np.ndarray, design: np.ndarray, endorsed: np.ndarray, rejected:
 
 def regression(design: Float[np.ndarray, "cell predictor"], training: Counts, test: Counts) -> HeldOut:
     """A Beta-binomial logistic regression in each fold. The counts are pooled."""
-    # Imported here, as it would add a twentieth to every fit from the command line.
-    import scipy.optimize
-
     start, bounds = np.append(np.zeros(design.shape[1]), 2.0), [(None, None)] * design.shape[1] + [_LOG_CONCENTRATIONS]
     shapes = []
     for endorsed, rejected in zip(training.endorsed[0].T, training.rejected[0].T, strict=True):
@@ -78,7 +76,7 @@ def one_normal(ratings: Counts) -> tuple[Float[np.ndarray, " fold"], Float[np.nd
         first, second = totals.endorsed - highs, squares - highs
         for stopped, end, outwards in ((lows, 0, -1), (highs, 1, 1)):
             gap = outwards * (end - centre) / spread
-            beyond = outwards * spread * np.exp(-(gap**2) / 2 - log_ndtr(-gap)) / np.sqrt(2 * np.pi)
+            beyond = outwards * spread * np.exp(-(gap**2) / 2 - scipy.special.log_ndtr(-gap)) / np.sqrt(2 * np.pi)
             first = first + stopped * (centre + beyond)
             second = second + stopped * (centre**2 + spread**2 + beyond * (end + centre))
         centre = first / count

@@ -16,8 +16,9 @@ import optax
 from jaxtyping import Array, Bool, Float, Int
 
 from rsa_jax import devices
-from rsa_jax.compiling import compiled, on_cpu
+from rsa_jax.compiling import on_cpu
 from rsa_jax.inference.problem import Problem
+from rsa_jax.traces import compiled
 
 _DIRECTIONS = optax.scale_by_lbfgs(memory_size=12)
 _ENOUGH_DECREASE = 1e-4

@@ -1,11 +1,12 @@
 """The setup for endorsements of a generic at a prevalence."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.special
+import scipy
 from jaxtyping import Int
 
 from rsa_jax.data import read_endorsements
@@ -17,6 +18,9 @@ from rsa_jax.inference.rated_items import RatedItems
 from rsa_jax.inference.setup import HeldOut, Setup, distinct
 from rsa_jax.likelihoods import Cells, Counts
 from rsa_jax.support.errors import listing
+
+# An ordinary fit does without scipy.special, whose import would be a tenth of the command.
+_log_factorial = np.vectorize(lambda count: math.lgamma(count + 1), otypes=[float])
 
 
 class Endorsements(Setup):
@@ -73,12 +77,13 @@ class Endorsements(Setup):
         return self.analysis.model.work or len(self.bins)
 
     def log_scores(self, log_likelihood: Any, endorsed: Any, trials: Any) -> Any:
-        return log_likelihood - scipy.special.betaln(endorsed + 1, trials - endorsed + 1) - np.log(trials + 1)
+        return log_likelihood + _log_factorial(trials) - _log_factorial(endorsed) - _log_factorial(trials - endorsed)
 
     def per_response(self, predictions: pd.DataFrame) -> float:
         endorsed, trials, rate = (predictions[name].to_numpy() for name in ("endorsed", "trials", "predicted"))
-        logs = scipy.special.xlogy(endorsed, rate) + scipy.special.xlog1py(trials - endorsed, -np.minimum(rate, 1))
-        return float(logs.sum() / trials.sum())
+        counts, rates = np.array([endorsed, trials - endorsed]), np.array([rate, np.maximum(1 - rate, 0)])
+        with np.errstate(divide="ignore"):
+            return float(counts[counts > 0] @ np.log(rates[counts > 0]) / trials.sum())
 
     def baselines(self, every: Sequence[Setup], training: Counts, test: Counts) -> tuple[dict[str, HeldOut], str]:
         design = baselines.predictors(every)
@@ -123,7 +128,8 @@ class Endorsements(Setup):
     def curves(self, score: Score) -> pd.DataFrame:
         curves = self.conditions.loc[self.conditions.index.repeat(len(self.bins))].reset_index(drop=True)
         curves["prevalence"] = np.tile(self.bins, len(self.conditions))
-        curves["endorsement"] = scipy.special.expit(score.log_odds[..., 0].T.ravel())
+        with np.errstate(over="ignore"):
+            curves["endorsement"] = 1 / (1 + np.exp(-score.log_odds[..., 0].T.ravel()))
         if self.rated:
             curves["prior"] = np.exp(score.rated.log_prior[:, self.problem.property_of_condition, 0].T.ravel())
             curves["rated"] = self.rated.histogram("property")[:, self.problem.property_of_condition, 0].T.ravel()

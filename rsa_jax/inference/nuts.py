@@ -12,8 +12,8 @@ from jaxtyping import Array, Float
 from numpyro.infer.hmc import HMCState, hmc
 
 from rsa_jax import devices
-from rsa_jax.compiling import compiled
 from rsa_jax.inference.problem import Problem, Values
+from rsa_jax.traces import compiled
 
 _ITERATIONS_A_CALL = 50
 # Up to this many numbers, warm-up can learn their correlations, which a ridge needs.

@@ -10,13 +10,13 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from rsa_jax import likelihoods, logspace, response_likelihoods, scans
-from rsa_jax.compiling import compiled
 from rsa_jax.inference.unknowns import Unknown
 from rsa_jax.likelihoods import Cells, Counts, Judgement
 from rsa_jax.logspace import Weights
 from rsa_jax.model import Cause, Evaluation
 from rsa_jax.rating_forms import Form, Rated
 from rsa_jax.response_likelihoods import Picks, Reading
+from rsa_jax.traces import compiled
 
 LogPrior = Callable[[Array], Array]
 Values = dict[str, Float[Any, "width group batch"]]

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-import scipy.special
+import scipy
 from jaxtyping import Float, Int
 
 from rsa_jax import responses
@@ -21,7 +21,7 @@ from rsa_jax.inference import baselines
 from rsa_jax.inference.problem import Problem, Values, score_exactly
 from rsa_jax.inference.setup import HeldOut, Setup, distinct
 from rsa_jax.likelihoods import Counts
-from rsa_jax.models.labelled import check_entries
+from rsa_jax.parameters import check_entries
 from rsa_jax.response_likelihoods import Picks, Reading, censored_normal
 from rsa_jax.support.errors import listing
 

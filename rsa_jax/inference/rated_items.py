@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
-import scipy.special
+import scipy
 from jaxtyping import Float, Int
 
 from rsa_jax import binning, rating_forms
@@ -47,7 +46,7 @@ def rating_parameters(ratings: Ratings) -> dict[Parameter, str]:
     return dict.fromkeys(mixture, "property") | dict.fromkeys(own, "referent")
 
 
-def _summing(group: Int[np.ndarray, " rating"], groups: int, values: Any = 1.0) -> scipy.sparse.csr_array:
+def _summing(group: Int[np.ndarray, " rating"], groups: int, values: Any = 1.0) -> "scipy.sparse.csr_array":
     """The matrix that sums weighted `values` within groups. Ratings in the group -1 are passed over."""
     used = np.flatnonzero(group >= 0)
     entries = np.broadcast_to(values, group.shape)[used]
@@ -118,7 +117,7 @@ class RatedItems:
                 f"({len(unrated):,} of {len(groups):,} lack them).{near} Add ratings, or drop those rows."
             )
 
-    def _sums(self, family: str, values: Any = 1.0) -> scipy.sparse.csr_array:
+    def _sums(self, family: str, values: Any = 1.0) -> "scipy.sparse.csr_array":
         return _summing(self.of_rating[family], len(self.labels[family]), values)
 
     def _form(self) -> rating_forms.Form:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.special
+import scipy
 from jaxtyping import Float
 
 from rsa_jax.inference.problem import Problem, Score, Values, score_exactly

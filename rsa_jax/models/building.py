@@ -6,21 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from rsa_jax.errors import ParameterError
-from rsa_jax.models.game import Game
+from rsa_jax.model import Model
 from rsa_jax.models.generics import Generics
 
-_OF_A_GAME = [name for name in inspect.signature(Game).parameters if name != "encoding"]
+# Spelt out, as importing Game would bring xarray into every command.
+_OF_A_GAME = ("meaning", "prior", "latents", "literal_prior", "qud", "depth", "cost")
 SETTINGS = (*inspect.signature(Generics).parameters, *_OF_A_GAME)
 
 
-def from_settings(settings: Mapping[str, Any], encoding: str | None) -> Game | Generics:
+def from_settings(settings: Mapping[str, Any], encoding: str | None) -> Model:
     is_game = "meaning" in settings
     if other := [name for name in settings if (name in _OF_A_GAME) != is_game]:
         advice = (
             "the generics model, and not a game. Drop it" if is_game else "a game. Give its meaning (--meaning FILE)"
         )
         raise ParameterError(f"{other[0]} is a setting of {advice}.")
-    return Game(**settings, encoding=encoding) if is_game else Generics(**settings)
+    if not is_game:
+        return Generics(**settings)
+    from rsa_jax.models.game import Game
+
+    return Game(**settings, encoding=encoding)
 
 
 def with_files_in(folder: Path, settings: Mapping[str, Any]) -> dict[str, Any]:

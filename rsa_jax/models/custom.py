@@ -21,9 +21,9 @@ from rsa_jax.logspace import Weights
 from rsa_jax.model import Cause, Evaluation, Model
 from rsa_jax.models import labelled
 from rsa_jax.named import Named
-from rsa_jax.parameters import Parameter, Vector, in_use, merged
+from rsa_jax.parameters import Parameter, Vector, check_entries, in_use, merged
 from rsa_jax.support.errors import listing, suggestion
-from rsa_jax.sweeps.running import predict
+from rsa_jax.sweeps.single import predict
 
 _LOG = "log_"
 
@@ -184,7 +184,7 @@ class Custom(Model):
             steps = jax.make_jaxpr(trace)(tables | defaults).eqns
         sizes = [getattr(variable.aval, "size", 1) for step in steps for variable in step.outvars]
         work = max([1, *sizes, *(table.plain.values.size for table in found.values())])
-        labelled.check_entries("The model's largest table", {"in all": work})
+        check_entries("The model's largest table", {"in all": work})
         for table in found.values():
             axes |= {axis: labelled.index_of(labels) for axis, labels in table.axes.items() if axis not in axes}
         if clashes := [name for name in found if name in axes or name in [p.name for p in parameters]]:
@@ -205,7 +205,11 @@ class Custom(Model):
     def __repr__(self) -> str:
         sizes = ", ".join(f"{axis}: {len(labels)}" for axis, labels in self.axes.items())
         names = listing(parameter.name for parameter in self.parameters)
-        return f"<{type(self).__name__} ({sizes}) with parameters {names} and outputs {listing(self._usual)}>"  # type: ignore[attr-defined]
+        return f"<{type(self).__name__} ({sizes}) with parameters {names} and outputs {listing(self.usual_outputs)}>"
+
+    @property
+    def usual_outputs(self) -> tuple[str, ...]:
+        return self._usual  # type: ignore[attr-defined]
 
     def predict(
         self, parameters: Mapping[str, Any] | None = None, *, outputs: str | Sequence[str] | None = None, **values: Any
@@ -214,4 +218,4 @@ class Custom(Model):
 
         A distribution in which nothing is possible is NaN, with a warning that says where.
         """
-        return predict(self, merged(parameters, values), self._usual if outputs is None else outputs)  # type: ignore[attr-defined]
+        return predict(self, merged(parameters, values), outputs)

@@ -11,7 +11,7 @@ from rsa_jax.errors import ModelError
 from rsa_jax.layers import Named, choose, log, marginal, project, update
 from rsa_jax.models import game_tables, labelled
 from rsa_jax.models.custom import Custom
-from rsa_jax.parameters import Mixture, Parameter, Vector, check_whole
+from rsa_jax.parameters import Mixture, Parameter, Vector, check_entries, check_whole
 from rsa_jax.support.errors import listing, suggestion
 
 MOST_LEVELS = 200
@@ -155,7 +155,7 @@ class Game(Custom):
         tables = game_tables.read_all(given, lifted, encoding)
         _check_axes(tables, lifted)
         axes, tables = labelled.aligned(tables)
-        labelled.check_entries("This game", {axis: len(labels) for axis, labels in axes.items()})
+        check_entries("This game", {axis: len(labels) for axis, labels in axes.items()})
         _check_values(tables)
         _check_coverage(tables["meaning"], tables.get("qud"))
         object.__setattr__(self, "_given", (tables, lifted, depth))

@@ -14,6 +14,7 @@ import xarray as xr
 from rsa_jax import cell_values
 from rsa_jax.errors import DataError, ModelError
 from rsa_jax.models import labelled
+from rsa_jax.parameters import check_entries
 from rsa_jax.support.errors import listing, suggestion
 from rsa_jax.support.tables import Table, read_table
 
@@ -115,7 +116,7 @@ def _filled(
 ) -> xr.DataArray:
     """The table that has these values at these labels."""
     sizes = {axis: len(labels.categories) for axis, labels in rows.items()}
-    labelled.check_entries(table.name, sizes | {axis: len(labels) for axis, labels in across.items()})
+    check_entries(table.name, sizes | {axis: len(labels) for axis, labels in across.items()})
     codes = [labels.codes for labels in rows.values()]
     places = np.ravel_multi_index(codes, [*sizes.values()]) if rows else np.zeros(1, int)
     if (repeats := pd.Index(places).duplicated()).any():

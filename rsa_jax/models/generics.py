@@ -1,18 +1,20 @@
 """Cushman & Hii's model of generics, as users hold it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from rsa_jax.errors import ModelError
 from rsa_jax.model import Model
 from rsa_jax.models import generics_grid, generics_outputs
 from rsa_jax.parameters import Mixture, Parameter, Probability, check_choice, merged
-from rsa_jax.sweeps.running import predict
+from rsa_jax.sweeps.single import predict
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _PREDICTED = ("prior", "endorsement", "log_endorsement", "l1_prevalence", "l1_threshold", "l1_sig")
 
@@ -128,6 +130,10 @@ class Generics(Model):
             f"{self.comparison} {len(self.thresholds)} thresholds, sigs {', '.join(self.sigs)}, speaker {self.speaker}>"
         )
 
+    @property
+    def usual_outputs(self) -> tuple[str, ...]:
+        return tuple(name for name in _PREDICTED if name in self.outputs)
+
     def settings(self) -> dict[str, Any]:
         """The arguments that make this model again, as plain values."""
         return {
@@ -140,7 +146,7 @@ class Generics(Model):
 
     def predict(
         self, parameters: Mapping[str, Any] | None = None, *, outputs: str | Sequence[str] | None = None, **values: Any
-    ) -> xr.Dataset:
+    ) -> "xr.Dataset":
         """The model at one configuration, in float64.
 
         Args:
@@ -152,5 +158,4 @@ class Generics(Model):
         Raises:
             UndefinedError: If the model has no answer. Single undefined bins are NaN, with a warning.
         """
-        usual = [name for name in _PREDICTED if name in self.outputs]
-        return predict(self, merged(parameters, values), usual if outputs is None else outputs)
+        return predict(self, merged(parameters, values), outputs)

@@ -1,7 +1,6 @@
 """The labelled tables that a model is built from: making them, and matching them up by label."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -9,23 +8,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from rsa_jax.errors import ModelError, TooLargeError
+from rsa_jax.errors import ModelError
+from rsa_jax.parameters import check_entries
 from rsa_jax.support.errors import listing, suggestion
 
 Labelled = TypeVar("Labelled", xr.DataArray, xr.Dataset)
-
-MOST_ENTRIES = 10**8
 
 
 def index_of(labels: Iterable[Any]) -> pd.Index:
     """Labels as an index, in which a tuple stays one label."""
     return labels if isinstance(labels, pd.Index) else pd.Index(list(labels), tupleize_cols=False)
-
-
-def check_entries(what: str, sizes: Mapping[Any, int]) -> None:
-    if (entries := math.prod(sizes.values())) > MOST_ENTRIES:
-        shape = " × ".join(f"{size:,} {axis}" for axis, size in sizes.items())
-        raise TooLargeError(f"{what} has {entries:,} entries ({shape}). The limit is {MOST_ENTRIES:,}.")
 
 
 def table(values: Callable[..., Any] | Any = None, /, **axes: Iterable[Any]) -> xr.DataArray:

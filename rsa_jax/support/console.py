@@ -1,12 +1,9 @@
 """How the command lines talk: results on standard output; progress, warnings and errors on standard error."""
 
-import atexit
 import contextlib
 import datetime
-import gc
 import json
 import math
-import os
 import re
 import sys
 import time
@@ -14,16 +11,15 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import platformdirs
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from rsa_jax.support import cache
 from rsa_jax.support.errors import InputError
 
 _SECONDS_BETWEEN_LINES = 5.0
 _WIDTH_IN_A_FILE = 200
-_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def _console(stderr: bool = False) -> Console:
@@ -107,24 +103,9 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
     yield line
 
 
-def _keep_compiled_code() -> None:
-    """Turn on JAX's persistent cache through its environment variables, so that JAX is not imported for `--help`."""
-    with contextlib.suppress(OSError):
-        if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-            folder = platformdirs.user_cache_path("rsa-jax")
-            # JAX runs what it finds there, so no one else may write to it.
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-        os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-
-
 def run(app: Callable[[], object]) -> None:
     """Run a command line. What is the user's to fix is one message and exit status 1."""
-    _keep_compiled_code()
-    # Importing and tracing make millions of objects that stay, and searching them for cycles is a fifth of a short run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    with warnings.catch_warnings():
+    with cache.in_use(), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", stderr=True)
         try:
             app()

@@ -1,4 +1,4 @@
-"""A package's public names, imported when first used so that `--help` does not wait for JAX."""
+"""Importing only what a job uses, so that `--help` does not wait for JAX, nor `predict` for xarray."""
 
 import importlib
 import sys
@@ -17,3 +17,8 @@ def loader(package: str, public: Collection[str], homes: Mapping[str, str]) -> C
         return found
 
     return load
+
+
+def is_a(value: object, library: str, *classes: str) -> bool:
+    """`isinstance`, without importing the library: if no one has, nothing can be one of its objects."""
+    return any(isinstance(value, getattr(sys.modules.get(library), name, ())) for name in classes)

@@ -6,8 +6,6 @@ import platform
 from importlib import metadata
 from pathlib import Path
 
-import psutil
-
 # Jobs below this size skip the look-up, which would cost more than they do.
 _SURELY_FREE = 2**26
 
@@ -19,6 +17,8 @@ def cores() -> int:
 
 def free_memory() -> int:
     """Bytes that can be taken without swapping, within a container's limit if there is one."""
+    import psutil
+
     free = psutil.virtual_memory().available
     limit = Path("/sys/fs/cgroup/memory.max")
     if limit.exists() and (text := limit.read_text().strip()).isdigit():

@@ -136,7 +136,7 @@ def _frame_checksum(cells: pd.DataFrame) -> str:
 
 
 def _guessed_encoding(content: bytes) -> str | None:
-    guess = chardet.detect(content, max_bytes=len(content) + 1)["encoding"]
+    guess = chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) + 1)["encoding"]
     # chardet rules out Japanese unless its characters are many and varied, and a table repeats a few words.
     may_be_japanese = not (content.isascii() or str(guess).lower().startswith("utf")) and _SHIFT_JIS_LEAD.search(
         content

@@ -10,7 +10,9 @@ import numpy as np
 
 from rsa_jax import devices
 from rsa_jax.compiling import on_cpu
+from rsa_jax.errors import TooLargeError
 from rsa_jax.model import Cause, Model
+from rsa_jax.support import machine
 from rsa_jax.sweeps import layout
 from rsa_jax.sweeps.layout import Chunk, Layout
 from rsa_jax.sweeps.programs import Programs, Request
@@ -108,3 +110,14 @@ class Plan:
             dims = self.stored_dims(name)
             arrays[name] = unflattened.transpose([dims.index(dim) for dim in (*space.sizes, *model.outputs[name])])
         return arrays, causes
+
+
+def check_memory(model: Model, space: Space, outputs: tuple[str, ...], dtype: np.dtype) -> None:
+    """Refuse a sweep whose result would not fit in the memory that is free now."""
+    needed = space.size * sum(map(model.output_size, outputs)) * dtype.itemsize
+    if free := machine.too_little_memory(needed):
+        shape = " × ".join(f"{size:,} {dim}" for dim, size in space.sizes.items()) or "one point"
+        raise TooLargeError(
+            f"This sweep has {space.size:,} configurations ({shape}), and its result needs {machine.in_units(needed)}, "
+            f"but {free} of memory is free. Reduce it with lazy=True, or write it with store='x.zarr' (--out x.zarr)."
+        )

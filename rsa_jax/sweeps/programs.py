@@ -14,7 +14,7 @@ from jaxtyping import Array, Int
 
 from rsa_jax.compiling import compiler_options
 from rsa_jax.model import Evaluation, Model
-from rsa_jax.sweeps import hoisting
+from rsa_jax.traces import kept
 
 
 class Request(NamedTuple):
@@ -76,7 +76,7 @@ def _compiled(request: Request, structure: Any, shapes: Any, hurried: bool, devi
     arguments = structure.unflatten(jax.ShapeDtypeStruct(*shape) for shape in shapes)
 
     def lower(request: Request) -> jax.stages.Lowered:
-        return jax.jit(_pass, static_argnums=0).lower(request, *arguments)
+        return jax.jit(kept(_pass), static_argnums=0).lower(request, *arguments)
 
     first, options = lower(request), compiler_options(hurried)
     if first.out_info.trusted is None or not request.shortcut:
@@ -127,6 +127,9 @@ class Programs:
 
     def _prepared(self, swept: dict[str, Any], shortcut: bool) -> jax.tree_util.Partial:
         """What is left of the kernel once its unswept part is done."""
+        # Imported here, as jax.extend would slow every command that never splits a kernel.
+        from rsa_jax.sweeps import hoisting
+
         request, unswept = self.request, (self._model.kernel, self._fixed)
         one_tile = jax.tree.map(lambda leaf: leaf[..., : request.tile], swept)
         halves = hoisting.split(*_signature((*unswept, one_tile)), request.outputs, request.dtype if shortcut else None)

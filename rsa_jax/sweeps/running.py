@@ -1,4 +1,4 @@
-"""`sweep` and `predict`: run a model into memory, lazily or into a store, and say what was undefined."""
+"""`sweep`: run a model into memory, lazily or into a store, and say what was undefined."""
 
 import contextlib
 import warnings
@@ -10,17 +10,17 @@ import numpy as np
 import xarray as xr
 from numpy.typing import DTypeLike
 
-from rsa_jax.errors import ParameterError, ResultWarning, TooLargeError, UndefinedError
+from rsa_jax.errors import ParameterError, ResultWarning
 from rsa_jax.model import Cause, Model, check_model
-from rsa_jax.models.labelled import place
 from rsa_jax.parameters import merged
 from rsa_jax.support import files, machine
 from rsa_jax.sweeps import cluster, stores
 from rsa_jax.sweeps import lazy as lazy_sweeps
-from rsa_jax.sweeps.chunks import Arrays, Plan, Progress
+from rsa_jax.sweeps.chunks import Arrays, Plan, Progress, check_memory
+from rsa_jax.sweeps.description import describe
 from rsa_jax.sweeps.labels import label
 from rsa_jax.sweeps.parts import Job, steps_for, undefined_message
-from rsa_jax.sweeps.space import Space, grid, point
+from rsa_jax.sweeps.space import Space, grid
 
 
 def sweep(
@@ -64,13 +64,13 @@ def sweep(
         with contextlib.nullcontext(progress) if progress else _shown(whole) as shown:
             return stores.write(whole, store, shown)
     if lazy:
-        return label(model, space, lazy_sweeps.arrays(job()))
-    _check_memory(model, space, chosen, dtype)
+        return label(model, describe(model, space, lazy_sweeps.arrays(job())))
+    check_memory(model, space, chosen, dtype)
     if chunks or cluster.client():
         arrays, causes = _gathered(job(), progress)
     else:
         arrays, causes = Plan(model, space, chosen, dtype, shortcut=True).run(space, progress)
-    result = label(model, space, arrays)
+    result = label(model, describe(model, space, arrays))
     if causes:
         count = _count_undefined(result, space) if len(causes) > 1 else None
         warnings.warn(undefined_message(causes, space.size, count), ResultWarning, stacklevel=2)
@@ -95,28 +95,6 @@ def _gathered(job: Job, progress: Progress | None) -> tuple[Arrays, Counter[Caus
     return arrays, causes
 
 
-def predict(model: Model, values: Mapping[str, Any], outputs: str | Sequence[str] | None) -> xr.Dataset:
-    """Evaluate a model at one configuration, in float64. Models offer this as their `predict` method."""
-    space, chosen, dtype = point(model, values), model.check_outputs(outputs), np.dtype(np.float64)
-    _check_memory(model, space, chosen, dtype)
-    arrays, causes = Plan(model, space, chosen, dtype, shortcut=False).run(space)
-    result = label(model, space, arrays)
-    for cause in causes:
-        if cause.whole_output:
-            raise UndefinedError(f"The model has no answer here, because {cause.reason}. {cause.remedy}")
-    if causes:
-        gaps = {str(name): variable.isnull() for name, variable in result.data_vars.items()}
-        where = "; ".join(_located(name, gap, model.over.get(name, ())) for name, gap in gaps.items() if gap.any())
-        reasons = "; ".join(cause.reason for cause in causes)
-        warnings.warn(f"Some values are undefined, and are NaN ({where}): {reasons}.", ResultWarning, stacklevel=3)
-    return result
-
-
-def _located(name: str, gaps: xr.DataArray, over: Sequence[str]) -> str:
-    given = gaps.any(over)
-    return f"{int(gaps.sum())} in {name}" + f", as at {place(given, given.values)}" * bool(given.ndim)
-
-
 def _float_type(dtype: DTypeLike) -> np.dtype:
     try:
         if (chosen := np.dtype(dtype)) in (np.float32, np.float64):
@@ -133,14 +111,3 @@ def _count_undefined(result: xr.Dataset, space: Space) -> int:
         for variable in result.data_vars.values()
     )
     return int(np.isnan(sum(sums)).sum())
-
-
-def _check_memory(model: Model, space: Space, outputs: Sequence[str], dtype: np.dtype) -> None:
-    """Refuse a sweep whose result would not fit in the memory that is free now."""
-    needed = space.size * sum(map(model.output_size, outputs)) * dtype.itemsize
-    if free := machine.too_little_memory(needed):
-        shape = " × ".join(f"{size:,} {dim}" for dim, size in space.sizes.items()) or "one point"
-        raise TooLargeError(
-            f"This sweep has {space.size:,} configurations ({shape}), and its result needs {machine.in_units(needed)}, "
-            f"but {free} of memory is free. Reduce it with lazy=True, or write it with store='x.zarr' (--out x.zarr)."
-        )

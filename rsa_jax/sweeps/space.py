@@ -3,15 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from rsa_jax.errors import ParameterError
 from rsa_jax.model import Model
 from rsa_jax.parameters import Parameter, Vector, in_use
 from rsa_jax.support.errors import listing
+from rsa_jax.support.lazy import is_a
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Space:
 
     settings: tuple[Setting, ...]
     sizes: dict[Hashable, int]
-    labels: dict[Hashable, xr.Variable]
+    labels: "dict[Hashable, xr.Variable]"
     """The coordinates that `DataArray`s brought with them."""
 
     @property
@@ -71,14 +74,14 @@ def grid(model: Model, given: Mapping[str, Any]) -> Space:
                     f"{name} has {size} values along {dim!r}, where another parameter has {sizes[dim]}. "
                     "Parameters that share a dimension vary together: match their lengths, or rename one."
                 )
-        if isinstance(array := given.get(name), xr.DataArray):
-            _take_labels(labels, array, setting, model)
+        if is_a(given.get(name), "xarray", "DataArray"):
+            _take_labels(labels, given[name], setting, model)
     return Space(tuple(settings), sizes, labels)
 
 
 def _setting(parameter: Parameter, value: Any) -> Setting:
     values = parameter.check(value)
-    if isinstance(value, xr.DataArray):
+    if is_a(value, "xarray", "DataArray"):
         own = parameter.axis if isinstance(parameter, Vector) else None
         return Setting(parameter, tuple(dim for dim in value.dims if dim != own), values)
     extra = values.ndim - len(parameter.shape)
@@ -90,7 +93,7 @@ def _setting(parameter: Parameter, value: Any) -> Setting:
     return Setting(parameter, (parameter.row_dimension,) * extra, values)
 
 
-def _take_labels(labels: dict[Hashable, xr.Variable], array: xr.DataArray, setting: Setting, model: Model) -> None:
+def _take_labels(labels: "dict[Hashable, xr.Variable]", array: "xr.DataArray", setting: Setting, model: Model) -> None:
     for key, coordinate in array.coords.variables.items():
         is_ours = key in model.axes or key in model.outputs
         if is_ours or not coordinate.dims or not set(coordinate.dims) <= set(setting.dims):

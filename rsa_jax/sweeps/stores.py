@@ -24,6 +24,7 @@ from rsa_jax.model import Cause, Model
 from rsa_jax.support import extras, files, machine
 from rsa_jax.sweeps import cluster, lazy, saving
 from rsa_jax.sweeps.chunks import Progress
+from rsa_jax.sweeps.description import describe
 from rsa_jax.sweeps.labels import label
 from rsa_jax.sweeps.parts import Index, Job, undefined_message
 
@@ -72,7 +73,7 @@ def _create(path: Path, job: Job, settings: dict[str, str]) -> None:
     """An unfinished store with every label and no chunk. It appears whole or not at all."""
     import zarr.codecs
 
-    template = label(job.model, job.space, lazy.arrays(job))
+    template = label(job.model, describe(job.model, job.space, lazy.arrays(job)))
     encoding = {}
     for name in job.outputs:
         # A chunk goes to disk in the order that it has in memory. Compression would double the time.

@@ -54,6 +54,8 @@ def test_files_as_people_save_them(text, encoding, tmp_path):
         ("Ringo", "りんご", "utf-8"),
         ("Ringo", "délicieux", "cp1252"),
         ("Ringo", "it\u2019s", "cp1252"),
+        ("Ringo", "größe", "cp1252"),
+        ("Ringo", "ação", "cp1252"),
     ],
 )
 def test_a_few_repeated_characters_are_read_in_their_encoding(old, new, encoding, tmp_path):

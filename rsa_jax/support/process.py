@@ -1,0 +1,30 @@
+"""Running a command line as a whole process, in which Python's housekeeping would be a quarter of a short job."""
+
+import atexit
+import gc
+import importlib
+import os
+import sys
+
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+
+
+def run(module: str) -> None:
+    """Import a command line, and call its `main`."""
+    status: object = None
+
+    def leave() -> None:
+        # Registered first, so every library has tidied up by now. All that is skipped is freeing each object.
+        if isinstance(status, int):
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    atexit.register(leave)
+    # Importing and tracing make millions of objects that stay, so searching them for cycles finds little.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        importlib.import_module(module).main()
+    except SystemExit as stop:
+        status = stop.code
+        raise
