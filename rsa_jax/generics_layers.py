@@ -7,7 +7,7 @@ the same as there.
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from rsa_jax.generics import Grid
 from rsa_jax.layers import Named, choose, log, marginal, update
@@ -23,6 +23,12 @@ class Agents(NamedTuple):
     s2: Named
 
 
+def by_utterance(generic: ArrayLike, silence: ArrayLike) -> Shaped[Array, "utterance *rest"]:
+    """The two, stacked. It is written as a choice, because a loop that XLA fuses with a stack does not vectorise."""
+    rank = max(jnp.ndim(generic), jnp.ndim(silence))
+    return jnp.where(jnp.arange(2).reshape(2, *(1,) * rank) == 0, generic, silence)
+
+
 def agents(
     grid: Grid,
     log_prior: Float[Array, "prevalence *#batch"],
@@ -30,18 +36,22 @@ def agents(
     alpha1: Float[Array, "*#batch"],
     alpha2: Float[Array, "*#batch"],
     cost: Float[Array, "*#batch"],
+    hasty: bool = False,
 ) -> Agents:
-    """L0, S1, L1 and S2."""
+    """L0, S1, L1 and S2. `hasty` works in float32, and each agent then says whether it can be trusted."""
     sizes = {"utterance": 2, "threshold": len(grid.steps), "prevalence": len(grid.bins), "sig": len(sig_weights.log)}
 
     def axes(*names: str) -> dict[str, range]:
         return {name: range(sizes[name]) for name in names}
 
-    passes = (jnp.arange(len(grid.bins)) >= grid.steps[:, None]).astype(log_prior.dtype)
-    meaning = Named.of(jnp.stack([passes, jnp.ones_like(passes)]), axes("utterance", "threshold", "prevalence"))
+    passes = jnp.arange(len(grid.bins)) >= grid.steps[:, None]
+    meaning = Named.of(by_utterance(passes, True).astype(log_prior.dtype), axes("utterance", "threshold", "prevalence"))
     prior, sigs = Named.of_logs(log_prior, axes("prevalence")), Named.of_logs(sig_weights.log, axes("sig"))
     thresholds = Named.of_logs(grid.log_thresholds.astype(log_prior.dtype), axes("threshold", "sig"))
-    costs = Named.of(jnp.stack([cost, jnp.zeros_like(cost)]), axes("utterance"))
+    costs = Named.of(by_utterance(cost, 0), axes("utterance"))
+
+    if hasty:
+        prior, sigs = prior.hasty(), sigs.hasty()
 
     l0 = update(prior, meaning, over="prevalence")
     s1 = choose(Named.of(alpha1, {}) * (log(l0) - costs), over="utterance")

@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Float
 
 from rsa_jax import elementary, generics, generics_layers, logspace, priors
 from rsa_jax.generics import Grid
+from rsa_jax.generics_layers import by_utterance
 from rsa_jax.masses import LogMass, Mass, PlainMass
 from rsa_jax.model import Cause, Evaluation
 
@@ -76,6 +77,8 @@ class _Configuration:
         self.cost = self.working["cost"]
         # Otherwise the prior is defined and positive everywhere, and needs no checks.
         self.prior_may_fail = "prior_weights" in values or not grid.interior
+        self.is_hasty = shortcut is not None and jnp.dtype(shortcut) == jnp.float32
+        self.agents_trusted: Bool[Array, ""] | bool = True
         self.undefined: dict[Cause, Bool[Array, "*#batch"]] = {}
 
     def _two_beta(self, kind: type[Mass], potential: logspace.Weights) -> Mass:
@@ -108,8 +111,17 @@ class _Configuration:
 
     @functools.cached_property
     def agents(self) -> generics_layers.Agents:
-        rest = (self.values[name] for name in ("sig_weights", "alpha1", "alpha2", "cost"))
-        return generics_layers.agents(self.grid, self.exact_log_prior, *rest)
+        sig_weights, alpha1, alpha2, cost = (self.values[name] for name in ("sig_weights", "alpha1", "alpha2", "cost"))
+        log_prior = self.exact_log_prior
+        if self.is_hasty:
+            # A loop keeps its result. XLA would otherwise work the prior out again for every entry of these tables.
+            log_prior = jax.lax.map(lambda row: row.astype(jnp.float32), log_prior)
+        return generics_layers.agents(self.grid, log_prior, sig_weights, alpha1, alpha2, cost, self.is_hasty)
+
+    def _agent(self, name: str) -> Array:
+        agent = getattr(self.agents, name)
+        self.agents_trusted &= True if agent.plain.trusted is None else agent.plain.trusted
+        return agent.array(*OUTPUTS[name])
 
     def trusted(self) -> Bool[Array, ""] | None:
         if self.kind is LogMass:
@@ -118,7 +130,7 @@ class _Configuration:
         suffice = generics.plain_numbers_suffice(
             self.grid, self.speaker, self.usage, self.sig_weights, alphas, self.cost
         )
-        return suffice & ~self._lacks_sigs().any()
+        return suffice & self.agents_trusted & ~self._lacks_sigs().any()
 
     def _lacks_sigs(self) -> Bool[Array, "*#batch"]:
         return logspace.largest(self.sig_weights.log) == -jnp.inf
@@ -155,7 +167,7 @@ class _Configuration:
         return generics.generic_log_odds(self.usage, self.sig_weights) == -jnp.inf
 
     def _listener(self, posteriors: Iterable[Float[Array, "*rest"]]) -> Float[Array, "utterance *rest"]:
-        return jnp.stack(jnp.broadcast_arrays(*map(_blank, posteriors, self._no_listener())))
+        return by_utterance(*map(_blank, posteriors, self._no_listener()))
 
     def _second_speaker(self, values: Float[Array, "prevalence *batch"]) -> Float[Array, "prevalence *batch"]:
         return _blank(values, self._no_listener()[0] | self._impossible_bins())
@@ -185,15 +197,15 @@ class _Configuration:
         return self._listener(generics.sig_listener(self.grid, self.prior_mass, self.speaker, self.sig_weights))
 
     def l0(self) -> Array:
-        generic, silence = self.agents.l0.array(*OUTPUTS["l0"])
         unpassed = self._gaps(_UNPASSED_THRESHOLD, self.agents.l0.array(*OUTPUTS["l0"], log=True)[0].max(1))
-        return _blank(jnp.stack([_blank(generic, unpassed[:, None]), silence]), self._no_prior())
+        return _blank(self._agent("l0"), by_utterance(unpassed[:, None], False) | self._no_prior())
 
     def s1(self) -> Array:
-        return _blank(self.agents.s1.array(*OUTPUTS["s1"]), self._impossible_bins() | self._no_prior())
+        return _blank(self._agent("s1"), self._impossible_bins() | self._no_prior())
 
     def l1(self) -> Array:
-        return self._listener(self.agents.l1.array(*OUTPUTS["l1"]))
+        joint, (generic, silence) = self._agent("l1"), self._no_listener()
+        return joint if generic is False else _blank(joint, by_utterance(generic, silence)[:, None, None, None])
 
 
 class _LiteralConfiguration(_Configuration):

@@ -89,9 +89,9 @@ def wild_settings(count):
     }
 
 
-@functools.partial(jax.jit, static_argnums=2)
-def each_alone(kernel, values, shortcut):
-    return jax.vmap(lambda one: kernel(one, ("endorsement", *FAST), shortcut), in_axes=-1)(values)
+@functools.partial(jax.jit, static_argnums=(2, 3))
+def each_alone(kernel, values, shortcut, outputs=("endorsement", *FAST)):
+    return jax.vmap(lambda one: kernel(one, outputs, shortcut), in_axes=-1)(values)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,17 @@ def test_shortcut_is_right_wherever_it_claims_to_be(model, dtype, tolerance):
     for name, found in quick.outputs.items():
         wanted = np.asarray(exact.outputs[name])[trusted]
         np.testing.assert_allclose(np.asarray(found)[trusted], wanted, rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.parametrize("model", [rsa.Generics(), rsa.Generics(sigs=SPARSE)], ids=["paper", "sparse sigs"])
+def test_whole_tables_in_float32_are_right_wherever_they_claim_to_be(model):
+    values, tables = kernel_form(model, wild_settings(5_000)), ("l0", "s1", "l1")
+    exact, quick = (each_alone(model.kernel, values, shortcut, tables) for shortcut in (None, np.float32))
+    trusted = np.asarray(quick.trusted)
+    assert 0.05 < trusted.mean() < 0.9
+    for name in tables:
+        found, wanted = (np.asarray(one.outputs[name])[trusted] for one in (quick, exact))
+        np.testing.assert_allclose(found, wanted, atol=2e-5, err_msg=name)
 
 
 def test_accelerator_forms_give_the_same_answers(monkeypatch):

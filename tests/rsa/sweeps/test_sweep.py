@@ -28,7 +28,7 @@ def assert_points_match_predict(result, tolerance=1e-5):
     for flat in [0, math.prod(swept.values()) - 1, *picks]:
         point = result.isel(dict(zip(swept, np.unravel_index(flat, list(swept.values())), strict=True)))
         values = {name: point[name].values for name in NAMES if name in point.coords} | point.attrs
-        expected = MODEL.predict(values)
+        expected = MODEL.predict(values, outputs=list(result))
         for name, variable in point.items():
             np.testing.assert_allclose(variable, expected[name], atol=tolerance, rtol=tolerance)
 
@@ -57,6 +57,11 @@ def test_other_outputs_in_float64():
     result = rsa.sweep(MODEL, potential=line(9), sig_weights=rows(40), outputs=outputs, dtype="float64")
     assert result["prior"].dims == ("potential", "weighting", "prevalence")
     assert_points_match_predict(result, tolerance=1e-11)
+
+
+def test_whole_tables_in_float32():
+    result = rsa.sweep(MODEL, potential=line(90), sig_weights=rows(2), cost=[0, 1], outputs=["l0", "s1", "l1"])
+    assert_points_match_predict(result)
 
 
 def test_dimensions_and_labels():
