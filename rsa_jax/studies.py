@@ -246,7 +246,7 @@ def load(study: str, data: Destination | None = None) -> Study:
         path = _fetch(name) if data is None else _locate(Path(data).expanduser(), name)
         table = read_table(path, ["workerid"])
         checksums[name] = table.checksum
-        return table.cells.reset_index(drop=True).apply(_numeric_if_possible)
+        return table.cells.reset_index(drop=True).astype(object).apply(_numeric_if_possible)
 
     try:
         return dataclasses.replace(loader(read), checksums=checksums)

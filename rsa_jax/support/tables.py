@@ -177,13 +177,15 @@ def _from_text(text: str, keys: set[str], name: str) -> tuple[list[str], pd.Data
         _, at, header = candidates[separator]
         if not any(header):
             raise DataError(f"{name} is empty. It needs a header row and at least one row of data.")
-        body = io.StringIO(text, newline=None).getvalue().split("\n", at + 1)[at + 1 :]
+        body = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", at + 1)[at + 1 :]
+        # The columns sought repeat a few values, so categories are quick. For an identifier they would be slow.
+        kinds = {place: "category" if _key(title) in keys else object for place, title in enumerate(header)}
         # One spare column shows rows that are too long. The first line fixes that width for the parser.
         rows = pd.read_csv(
             io.BytesIO((f'""{separator}' * len(header) + '""\n' * (at + 1) + "".join(body)).encode()),
             sep=separator,
             header=None,
-            dtype=object,
+            dtype=kinds | {len(header): "category"},
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -223,7 +225,7 @@ def _is_blank(column: pd.Series) -> np.ndarray:
 
 def _without_empty_rows(cells: pd.DataFrame, name: str) -> Table:
     empty = np.ones(len(cells), dtype=bool)
-    for _, column in cells.items():
+    for _, column in sorted(cells.items(), key=lambda item: item[1].dtype != "category"):
         empty[empty] = _is_blank(column[empty])
     if empty.all():
         raise DataError(f"{name} has no rows of data. Add some under its header.")

@@ -78,7 +78,7 @@ class Side:
         own = spread.shape[: spread.ndim - len(self.sizes)]
         taken = np.empty((*own, self.tile * self.tiles))
         filled = 0
-        for box in _boxes(tuple(self.sizes.values()), span.start, span.stop):
+        for box in boxes(tuple(self.sizes.values()), span.start, span.stop):
             block = spread[(slice(None),) * len(own) + box]
             count = math.prod(block.shape[len(own) :])
             taken[..., filled : filled + count].reshape(block.shape)[...] = block
@@ -87,7 +87,7 @@ class Side:
         return taken
 
 
-def _boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
+def boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
     """Cover a range of flat indices, in order, with a few boxes. Copying those is far faster than indexing."""
     strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
     while start < stop:

@@ -15,9 +15,11 @@ import xarray as xr
 
 from rsa_jax.errors import InputError, TooLargeError
 from rsa_jax.support import extras, files, machine
+from rsa_jax.sweeps.layout import boxes
 
 FORMAT_VERSION = 1
 _CSV_BLOCK = 2**17
+_NETCDF_BLOCK = 7 * 10**6
 
 
 def check_format(path: Path, dims: Iterable[tuple[Hashable, ...]], overwrite: bool) -> None:
@@ -48,7 +50,7 @@ def save(
     with files.staged(path.parent) as stage:
         match path.suffix.lower():
             case ".nc":
-                _storable(result).to_netcdf(stage / path.name, engine="h5netcdf")
+                _write_netcdf(_storable(result), stage / path.name, progress)
             case ".zarr":
                 to_zarr(result, stage / path.name)
             case _:
@@ -69,6 +71,29 @@ def _storable(result: xr.Dataset) -> xr.Dataset:
     }
     version = importlib.metadata.version("rsa-jax")
     return result.assign_coords(text).assign_attrs(format_version=FORMAT_VERSION, rsa_jax_version=version)
+
+
+def _write_netcdf(result: xr.Dataset, path: Path, progress: Callable[[int, int], None] | None) -> None:
+    """Large outputs go a block at a time. They lie transposed in memory, so xarray would first copy each one whole."""
+    import h5netcdf
+
+    large = {
+        name: variable
+        for name, variable in result.data_vars.items()
+        if variable.size > _NETCDF_BLOCK and variable.dtype in ("f4", "f8") and not (variable.chunks or variable.attrs)
+    }
+    result.drop_vars(large).to_netcdf(path, engine="h5netcdf")
+    done, total = 0, sum(variable.size for variable in large.values())
+    with h5netcdf.File(path, "a") as file:
+        for name, variable in large.items():
+            file.dimensions.update({dim: size for dim, size in variable.sizes.items() if dim not in file.dimensions})
+            stored = file.create_variable(name, variable.dims, variable.dtype, fillvalue=np.nan)
+            for start in range(0, variable.size, _NETCDF_BLOCK):
+                for box in boxes(variable.shape, start, min(start + _NETCDF_BLOCK, variable.size)):
+                    stored[box] = block = variable.variable[box].values
+                    done += block.size
+                if progress:
+                    progress(done, total)
 
 
 @contextlib.contextmanager

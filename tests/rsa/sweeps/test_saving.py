@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 
 import rsa_jax as rsa
+from rsa_jax.sweeps import saving
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +21,19 @@ def test_arrays_come_back_whole_with_a_format_version(result, tmp_path, name):
     loaded = xr.load_dataset(tmp_path / name)
     xr.testing.assert_equal(loaded, result)
     assert loaded.attrs["format_version"] == 1
+
+
+@pytest.mark.parametrize("block", [1, 7, 59])
+def test_netcdf_written_in_blocks_is_the_same(result, block, tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "_NETCDF_BLOCK", block)
+    gappy = result.drop_vars("prevalence").assign(odd=result["l1_sig"] > 0.5, l1_sig=result["l1_sig"].shift(sig=1))
+    steps = []
+    rsa.save(gappy, tmp_path / "sweep.nc", progress=lambda *step: steps.append(step))
+    loaded = xr.load_dataset(tmp_path / "sweep.nc")
+    xr.testing.assert_equal(loaded, gappy)
+    assert (loaded["endorsement"].dtype, loaded.attrs["format_version"]) == ("float32", 1)
+    assert len(steps) > 1
+    assert steps[-1][0] == steps[-1][1]
 
 
 def test_csv_has_a_row_for_each_value(result, tmp_path):
