@@ -124,6 +124,9 @@ def _summary(numbers: pd.DataFrame, chains: int, prior_moments: np.ndarray) -> p
             numpyro.diagnostics.split_gelman_rubin(by_chain),
             numpyro.diagnostics.effective_sample_size(by_chain),
         )
+    # Where successive draws oppose each other, NumPyro's estimate passes a pole and turns negative. This is Stan's cap.
+    most = len(numbers) * np.log10(len(numbers))
+    ess = np.where(ess < 0, most, np.minimum(ess, most))
     mean, sd = numbers.mean().to_numpy(), numbers.std().to_numpy()
     columns = {"name": numbers.columns, "mean": mean, "sd": sd, "low": low, "high": high, "r_hat": r_hat, "ess": ess}
     return pd.DataFrame(columns | {"shift": (mean - prior_mean) / prior_sd, "contraction": 1 - (sd / prior_sd) ** 2})

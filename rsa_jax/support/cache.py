@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,3 +33,18 @@ def in_use() -> Iterator[None]:
         yield
     finally:
         _traces = None
+
+
+def discard_damaged(warning: str) -> bool:
+    """Act on JAX's warning of an entry that it cannot read, and say whether this was one.
+
+    JAX writes entries in place and never replaces one, so a killed command would slow and trouble every later one.
+    """
+    if not (_traces and (unread := re.match(r"Error reading persistent compilation cache entry for '(\w+)'", warning))):
+        return False
+    try:
+        for entry in _traces.parent.glob(f"{unread[1]}-*-cache"):
+            entry.unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True

@@ -103,10 +103,15 @@ def progress(task: str) -> Iterator[Callable[[int, int], None]]:
     yield line
 
 
+def _show_warning(message: object, *_: Any, **__: Any) -> None:
+    if not cache.discard_damaged(str(message)):
+        say(f"Warning: {message}", stderr=True)
+
+
 def run(app: Callable[[], object]) -> None:
     """Run a command line. What is the user's to fix is one message and exit status 1."""
     with cache.in_use(), warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}", stderr=True)
+        warnings.showwarning = _show_warning
         try:
             app()
         except InputError as error:

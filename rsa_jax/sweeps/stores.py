@@ -117,19 +117,22 @@ def _check_same(path: Path, settings: dict[str, str]) -> None:
         )
 
 
-def _chunk_file(path: Path, array: Any, index: Index) -> Path:
-    return path / array.path / array.metadata.encode_chunk_key((*index, *(0,) * (array.ndim - len(index))))
+def _lacking(path: Path) -> set[Index]:
+    """The chunks that some output lacks. A file of the wrong size was cut short by a crash or an unfinished copy."""
+    lacking = set()
+    for name, array in _group(path).arrays():
+        # Only the outputs are written without compression.
+        if not array.compressors:
+            size = math.prod(array.chunks) * array.dtype.itemsize
+            files_of = {
+                index: path / name / array.metadata.encode_chunk_key(index) for index in np.ndindex(array.cdata_shape)
+            }
+            lacking |= {index for index, file in files_of.items() if not file.exists() or file.stat().st_size != size}
+    return lacking
 
 
 def _missing(path: Path, job: Job) -> list[Index]:
-    """The parts that some output lacks. A file of the wrong size was cut short by a crash of the machine."""
-    arrays = [_group(path)[name] for name in job.outputs]
-
-    def is_whole(array: Any, index: Index) -> bool:
-        file = _chunk_file(path, array, index)
-        return file.exists() and file.stat().st_size == math.prod(array.chunks) * array.dtype.itemsize
-
-    return [index for index in job.indexes() if not all(is_whole(array, index) for array in arrays)]
+    return sorted({index[: len(job.steps)] for index in _lacking(path)})
 
 
 def _write_part(path: Path, job: Job, index: Index) -> Counter[Cause]:
@@ -189,7 +192,7 @@ def write(job: Job, store: files.Destination, progress: Progress | None) -> xr.D
         raise InputError(f"Cannot write in {path}: {reason}. {_RESUME}") from None
     if causes:
         warnings.warn(undefined_message(causes, todo), ResultWarning, stacklevel=3)
-    return open_sweep(path)
+    return xr.open_zarr(path)
 
 
 def _check_room(path: Path, job: Job, missing: list[Index]) -> None:
@@ -205,6 +208,8 @@ def open_sweep(store: files.Destination) -> xr.Dataset:
     """Open a sweep's Zarr store lazily, and refuse one that is unfinished."""
     extras.require("zarr", "A store", "scale")
     path = Path(store).expanduser()
-    if not _attributes(path).get("complete", True):
+    attributes = _attributes(path)
+    # Zarr would read a chunk that has gone missing as NaN.
+    if "complete" in attributes and (not attributes["complete"] or _lacking(path)):
         raise InputError(f"{path} is unfinished. Repeat the call that made it, which goes on from where it stopped.")
     return xr.open_zarr(path)

@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from rsa_jax.support.drawing import add_legend, labelled_axes, series_style
+from sbert_flax.evaluate import described
 from sbert_flax.plots.curves import band, epoch_ticks, over_epochs, over_trials, panels
 from sbert_flax.plots.lettering import label, set_fonts
 
@@ -21,6 +22,11 @@ def _ratio(ratio: float) -> str:
     return f"{ratio:.3g} : 1" if ratio >= 1 else f"1 : {1 / ratio:.3g}"
 
 
+def _styles(result: "Frequency") -> dict[str, int]:
+    """Each particle's place among the colours, which is the one that it has in the learning curves."""
+    return {particle: sorted(result.particles, key=described).index(particle) for particle in result.particles}
+
+
 def frequency_figure(result: "Frequency") -> Figure:
     """When each particle is learned, against the ratio: a point for each seed, and a line through their medians."""
     learned, epochs = result.learned, result.settings.epochs
@@ -31,13 +37,13 @@ def frequency_figure(result: "Frequency") -> Figure:
         labelled_axes(ax, "", "epoch").set(title=heading, yscale="log", ylim=(0.8, 1.25 * never))
         ax.set_xlabel(f"{' : '.join(map(label, result.particles))} in the training examples")
         lines = []
-        for index, particle in enumerate(result.particles):
+        for index, (particle, style) in enumerate(_styles(result).items()):
             table = learned[learned["particle"] == particle].pivot(index="ratio", columns="seed", values=measure)
             values = table.sort_index().fillna(np.inf).to_numpy()
             places = np.arange(len(ratios)) + 0.2 * (index - 0.5)
             spread = places[:, None] + np.linspace(-0.07, 0.07, values.shape[1] + 2)[1:-1]
-            ax.scatter(spread, np.minimum(values, never), s=16, alpha=0.6, linewidths=0, **series_style(index))
-            lines += ax.plot(places, np.minimum(np.median(values, axis=1), never), **series_style(index), markersize=0)
+            ax.scatter(spread, np.minimum(values, never), s=16, alpha=0.6, linewidths=0, **series_style(style))
+            lines += ax.plot(places, np.minimum(np.median(values, axis=1), never), **series_style(style), markersize=0)
         ax.axhline(epochs * 1.4, color="0.7", linewidth=0.8, linestyle=":")
         ax.set_xticks(range(len(ratios)), list(map(_ratio, ratios)))
         ax.set_yticks([*epoch_ticks(epochs), never], [*map(str, epoch_ticks(epochs)), "not yet"])
@@ -59,8 +65,8 @@ def frequency_curves(result: "Frequency") -> Figure:
         over_epochs(ax, result.settings.epochs, "right answers" * (ax in grid[:, 0]))
         ax.set(title=f"{' : '.join(names)} = {_ratio(ratio)}", ylim=(-0.02, 1.02))
         lines = [
-            band(ax, history[(history["ratio"] == ratio) & (history["type"] == particle)], "epoch", "accuracy", index)
-            for index, particle in enumerate(result.particles)
+            band(ax, history[(history["ratio"] == ratio) & (history["type"] == particle)], "epoch", "accuracy", style)
+            for particle, style in _styles(result).items()
         ]
     for ax in grid.flat[count:]:
         ax.set_visible(False)

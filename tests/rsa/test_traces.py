@@ -112,6 +112,15 @@ def test_a_later_command_reads_the_trace_until_the_source_changes(tmp_path):
     assert kept() == 2
 
 
+def test_machine_code_that_a_kill_cut_short_is_replaced_without_a_word(tmp_path, capfd):
+    first = command(tmp_path, "predict")
+    [entry] = (tmp_path / "cache").glob("*pass*-cache")
+    entry.write_bytes(entry.read_bytes()[:1000])
+    assert command(tmp_path, "predict") == first
+    assert entry.stat().st_size > 1000
+    assert "Warning" not in capfd.readouterr().err
+
+
 @pytest.mark.slow
 def test_a_second_fit_and_its_draws_are_those_of_the_first(tmp_path):
     rsa.datasets.context_counts().to_csv(tmp_path / "counts.csv", index=False)

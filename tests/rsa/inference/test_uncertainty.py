@@ -4,12 +4,15 @@ import html.parser
 
 import jax
 import numpy as np
+import numpyro.diagnostics
 import pandas as pd
 import pytest
+import scipy.signal
 import xarray as xr
 from scipy import optimize, special, stats
 
 import rsa_jax as rsa
+from rsa_jax.inference import posterior as posterior_module
 
 MODEL = rsa.Generics(edges="ratings", speaker="s1", sigs="uniform")
 
@@ -162,3 +165,11 @@ def test_recovery_has_the_fisher_spread():
     assert table["identified"].tolist() == [False, True]
     assert table["rmse"][1] == pytest.approx(0.1, rel=0.12)
     assert rsa.plots.recovery(table, "bias").lines[1].get_ydata().tolist() == table["mean"].tolist()
+
+
+def test_draws_that_oppose_each_other_count_as_many_and_not_as_too_few():
+    noise = np.random.default_rng(0).normal(size=(4, 1000, 30))
+    chains = scipy.signal.lfilter([1], [1, 0.85], noise, axis=1)
+    assert (numpyro.diagnostics.effective_sample_size(chains) < 0).any()
+    summary = posterior_module._summary(pd.DataFrame(chains.reshape(4000, 30)), 4, np.ones((2, 30)))
+    assert summary["ess"].to_numpy() == pytest.approx(4000 * np.log10(4000))

@@ -173,6 +173,19 @@ def test_a_game_with_stacked_states_is_stored_and_saved(tmp_path):
     np.testing.assert_allclose(xr.load_dataset(tmp_path / "x.nc")["l1_state"], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("damage", [Path.unlink, lambda chunk: chunk.write_bytes(b"")], ids=["lost", "cut short"])
+def test_a_finished_store_that_lost_a_chunk_is_refused_and_then_mended(damage, tmp_path):
+    def run(**options):
+        return rsa.sweep(rsa.Generics(), potential=[0.1, 0.5, 0.9], chunks={"potential": 1}, **options)
+
+    run(store=tmp_path / "x.zarr")
+    damage(tmp_path / "x.zarr" / "endorsement" / "c" / "1" / "0")
+    with pytest.raises(rsa.InputError, match="unfinished"):
+        rsa.open_sweep(tmp_path / "x.zarr")
+    run(store=tmp_path / "x.zarr")
+    xr.testing.assert_allclose(rsa.open_sweep(tmp_path / "x.zarr"), run())
+
+
 def test_a_store_of_the_first_format_opens():
     found = rsa.open_sweep(Path(__file__).parents[1] / "reference/sweep-format-1.zarr")
     assert_same(found, rsa.sweep(MODEL, potential=[0.1, 0.5, 0.9]))
