@@ -4,9 +4,6 @@
 """
 
 import functools
-import json
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -20,18 +17,20 @@ from matplotlib.figure import Figure
 
 import rsa_jax as rsa
 import sbert_flax as sbert
-from benchmarks.memo_fit import COUNTS
-from benchmarks.timing import main, once, race, show
+from benchmarks.made_up import RANDOM, questions, trials
+from benchmarks.memo_fit import COUNTS, memo_forms
+from benchmarks.processes import command_cases
+from benchmarks.timing import agree, fastest, main, once, race, show
 from rsa_jax.sweeps import programs
 
-HERE, MODEL, RANDOM = Path(__file__).parent, rsa.Generics(), np.random.default_rng(7)
+MODEL = rsa.Generics()
 BY_CONTEXT = {"by": {"sig_weights": "context"}}
 
 
 def row(feature, work, floor_name, floor, rounds):
     cold = once(work)[0]
     floor()
-    seconds = race({"ours": work, "floor": floor}, min(rounds, 3) if cold < 10 else 1)
+    seconds = race({"ours": work, "floor": floor}, rounds if cold < 8 else 2)
     return {
         "feature": feature,
         "cold, s": f"{cold:.2g}" if cold < 10 else f"{cold:.0f}",
@@ -61,10 +60,24 @@ def filling(result):
     return "np.exp of as many numbers", functools.partial(np.exp, np.zeros(result.nbytes // 4, np.float32))
 
 
-def trials(count, groups):
-    prevalence, group = RANDOM.choice(MODEL.bins[1:], count), RANDOM.integers(groups, size=count)
-    rate = 1 / (1 + np.exp(1 + np.sin(group) - 4 * prevalence))
-    return pd.DataFrame({"context": group, "prevalence": prevalence, "response": 1 * (RANDOM.random(count) < rate)})
+def against_memo():
+    """Jobs that memo does as they stand. It is handed its priors ready on the device, and labels nothing."""
+    forms = memo_forms(10, ("tuned", "literal", "first_speaker"))
+    grid = {"potential": line(310), "mean_when_present": line(290)}
+    priors = jax.device_put(rsa.sweep(MODEL, grid, outputs="prior")["prior"].values.reshape(-1, 10))
+    even = jax.device_put((MODEL.predict()["prior"].values, np.full(10, 0.1)))
+    ours = jax.jit(lambda alpha: MODEL.apply(alpha1=alpha, sig_weights=[1, 0, 1]))
+    theirs = jax.jit(lambda alpha, *tables: forms["tuned"](*tables, alpha, 1.0, 0.0))
+    agree("memo", ours(1.3), np.asarray(theirs(1.3, *even)), 1e-5)
+    yield "`apply` under `jit`, in a loop", lambda: ours(1.3), "memo", lambda: theirs(1.3, *even)
+    tables = {"l0": forms["literal"], "s1": lambda prior: forms["first_speaker"](prior, 1.0, 0.0).T}
+    for output, form in tables.items():
+        ways = (jax.jit(functools.partial(jax.lax.map, form, batch_size=size)) for size in (256, 4096, len(priors)))
+        peer = fastest(lambda way=way: np.asarray(way(priors)) for way in ways)[0]
+        work = functools.partial(rsa.sweep, MODEL, grid, outputs=output)
+        agree("memo", work()[output].values.reshape(-1, 2, 10, 10), peer(), 1e-5)
+        programs._compiled.cache_clear()
+        yield f"`sweep`, `{output}` of 89,900 priors", work, "memo", peer
 
 
 def sweep_cases(folder):
@@ -74,13 +87,14 @@ def sweep_cases(folder):
     yield "`predict`, one or in a loop", lambda: MODEL.predict(potential=RANDOM.random(), alpha1=1.3), *rebuilt
     game = rsa.gallery.hyperbole()
     yield "`predict`, hyperbole", lambda: game.predict(alpha=RANDOM.random()), *rebuilt
-    yield "making that game", rsa.gallery.hyperbole, *rebuilt
+    yield "making that game", rsa.gallery.hyperbole, "tracing its kernel", lambda: jax.eval_shape(lambda: game.apply())
+    yield from against_memo()
     sweeps = {
         f"{count:,} priors": (MODEL, {"potential": line(count // 70), "concentration": 1 + 20 * line(70)})
         for count in (7_000, 7_000_000)
     }
     grid = {"potential": line(310), "mean_when_present": line(290)}
-    for output in ("log_endorsement", "prior", "l1_prevalence", "l1_threshold", "l1_sig", "l0", "s1", "l1"):
+    for output in ("log_endorsement", "prior", "l1_prevalence", "l1_threshold", "l1_sig", "l1"):
         sweeps[f"`{output}` of 89,900 priors"] = MODEL, grid | {"outputs": output}
     sweeps |= {
         f"3 million of `{name}` alone": (MODEL, {name: 5 * line(3 * 10**6)}) for name in ("alpha1", "alpha2", "cost")
@@ -100,14 +114,15 @@ def sweep_cases(folder):
         saving = functools.partial(rsa.save, result, path, overwrite=True)
         yield f"`save`, {len(frame):,} rows of CSV", saving, "pandas", functools.partial(frame.to_csv, path)
 
-    def drawn(draw):
+    def drawn(draw, values):
         figure = Figure(layout="constrained")
-        draw(figure.add_subplot())
+        draw(values, ax=figure.add_subplot())
         figure.savefig(folder / "x.png")
 
-    values = rsa.sweep(MODEL, potential=line(700), cost=line(700))["endorsement"][..., 3]
-    ours, theirs = (lambda ax: rsa.plots.heat_map(values, ax)), (lambda ax: values.plot(ax=ax))
-    yield "`plots.heat_map`, 700 × 700", lambda: drawn(ours), "xarray's plot", lambda: drawn(theirs)
+    for side in (70, 700):
+        values = rsa.sweep(MODEL, potential=line(side), cost=line(side))["endorsement"][..., 3]
+        ours, theirs = (functools.partial(drawn, draw, values) for draw in (rsa.plots.heat_map, xr.plot.pcolormesh))
+        yield f"`plots.heat_map`, {side} × {side}", ours, "xarray's plot", theirs
 
 
 def fit_cases(folder):
@@ -120,10 +135,13 @@ def fit_cases(folder):
     for groups in (30, 300):
         work = functools.partial(rsa.fit, MODEL, trials(200 * groups, groups), by={"cost": "context"})
         yield f"`fit`, a cost for each of {groups} groups", work, *usual
-    fitted = usual[1]()
-    yield "`compare`, 15 folds", lambda: rsa.compare(fitted), *usual
-    comparison = rsa.compare(fitted)
-    yield "`report`", lambda: rsa.report(folder / "x.html", fitted, comparison=comparison, overwrite=True), *usual
+    for data, folds in ((COUNTS, 15), (trials(40_000, 17), 153)):
+        refit = functools.partial(rsa.fit, MODEL, data, **BY_CONTEXT)
+        fitted = refit()
+        yield f"`compare`, {folds} folds", functools.partial(rsa.compare, fitted), "one `fit` of those data", refit
+        parts = {"comparison": rsa.compare(fitted), "overwrite": True}
+        work = functools.partial(rsa.report, folder / "x.html", fitted, **parts)
+        yield f"`report`, {folds} items", work, "one `fit` of those data", refit
     for size in (7, 70):
         truth = (RANDOM.random((size, size)) < 0.3) | np.eye(size, dtype=bool)
         game = rsa.Game(xr.DataArray(truth, dims=["utterance", "state"]))
@@ -135,12 +153,9 @@ def fit_cases(folder):
 
 
 def bert_cases(folder):
-    run, chunks = sbert.train(preset="fast"), sbert.world()
-    asked = chunks[chunks["current"] != ""].assign(
-        current=lambda rows: rows["current"].str.replace(r"\w+$", "[MASK]", regex=True)
-    )
+    run = sbert.train(preset="fast")
     for count in (100, 100_000):
-        asked.sample(count, replace=True, random_state=0).to_csv(path := folder / f"{count}.csv", index=False)
+        questions(count).to_csv(path := folder / f"{count}.csv", index=False)
         work = functools.partial(sbert.predict, run, path)
         yield f"`predict`, {count:,} questions", work, "pandas reading them", functools.partial(pd.read_csv, path)
     usual = "`train`, fast preset", functools.partial(sbert.train, preset="fast")
@@ -148,59 +163,6 @@ def bert_cases(folder):
     sbert.world("home").to_csv(path := folder / "home.csv", index=False)
     work = functools.partial(sbert.train, path, epochs=1, masks_per_chunk=1)
     yield "loading 15,759 chunks, one short epoch, scores", work, *usual
-
-
-def process(folder, *arguments):
-    """A whole process, with its own cache of compiled code."""
-    cache = tempfile.mkdtemp(dir=folder)
-    environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": cache, "PYTHONPATH": str(HERE.parent)}
-    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
-    command = list(map(str, arguments))
-    return lambda: subprocess.run(command, env=environment, cwd=folder, check=True, capture_output=True) and None
-
-
-def command_cases(folder):
-    def python(code):
-        return process(folder, sys.executable, "-c", code)
-
-    def command(package, text):
-        return process(folder, sys.executable, "-m", package, *text.split())
-
-    bare, loaded = ("Python starting", python("")), ("importing JAX", python("import jax"))
-    for package in ("rsa_jax", "sbert_flax"):
-        yield f"`import {package}`", python(f"import {package}"), *bare
-        yield (
-            f"`{package.replace('_', '-')} --help`",
-            command(package, "--help"),
-            "importing typer",
-            python("import typer"),
-        )
-    peer = loaded
-    if (webppl := HERE / "node_modules/.bin/webppl").exists():
-        job = {"bins": MODEL.bins.tolist(), "thresholds": [1] * 10, "alpha1": 1, "alpha2": 1, "cost": 0}
-        job["settings"] = [{"potential": 0.9, "mean_when_present": 0.5, "concentration": 5}]
-        peer = "WebPPL", process(folder, webppl, HERE / "generics.wppl", "--", "--job", json.dumps(job))
-    yield "`rsa-jax predict`", command("rsa_jax", "predict --potential .9"), *peer
-    rsa.gallery.reference_game().predict()["l0"].to_pandas().to_csv(folder / "words.csv")
-    yield "`rsa-jax predict`, a game", command("rsa_jax", "predict --meaning words.csv"), *loaded
-    for count in (100, 10_000):
-        text = f"sweep --potential 0.01:1:{count} --cost 0:1:1000 --out x.nc --overwrite"
-        yield f"`rsa-jax sweep`, {count * 1000:,} points to .nc", command("rsa_jax", text), *loaded
-    theirs = (
-        "import jax; jax.config.update('jax_enable_x64', True); from benchmarks.memo_fit import scipy_fit;"
-        "scipy_fit(128)()"
-    )
-    yield (
-        "`rsa-jax fit`",
-        command("rsa_jax", f"fit {COUNTS} --by sig_weights=context"),
-        "memo and SciPy",
-        python(theirs),
-    )
-    yield "`rsa-jax compare`", command("rsa_jax", f"compare {COUNTS} --by sig_weights=context"), *loaded
-    yield "`sbert-flax train`", command("sbert_flax", "train --out run --overwrite"), *loaded
-    sbert.world().head(50).assign(vision="[MASK]").to_csv(folder / "questions.csv", index=False)
-    yield "`sbert-flax predict`", command("sbert_flax", "predict run questions.csv"), *loaded
-    yield "`sbert-flax attention`", command("sbert_flax", "attention run --out looks --overwrite"), *loaded
 
 
 def refits(_):

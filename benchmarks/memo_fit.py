@@ -14,9 +14,9 @@ COUNTS = Path(__file__).parents[1] / "rsa_jax" / "datasets" / "context-counts.cs
 
 
 @functools.cache
-def memo_forms(bins):
+def memo_forms(bins, names=("nested", "tuned")):
     module = runpy.run_path(str(Path(__file__).with_name("memo_generics.py")), init_globals={"BINS": bins})
-    return {"nested": module["nested"], "tuned": module["tuned"]}
+    return {name: module[name] for name in names}
 
 
 def plain_prior(bins, potential, mean, concentration):

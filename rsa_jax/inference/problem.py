@@ -115,6 +115,26 @@ class Problem:
         priors = tuple(prior for prior in self.priors if any(unknown.name == prior[0] for unknown in kept))
         return dataclasses.replace(self, unknowns=tuple(kept), groups=tuple(kept.values()), priors=priors, **changes)
 
+    def ungrouped(self) -> "Problem | None":
+        """The problem with one value for all groups and their cells pooled, unless that would change the likelihood."""
+        if self.form is not None or isinstance(self.cells, Picks) or "overdispersion" in self.noise:
+            return None
+        _, first, pool = np.unique(self.cells.below + self.cells.fraction, return_index=True, return_inverse=True)
+
+        def pooled(sums: Float[np.ndarray, "person cell replicate"]) -> np.ndarray:
+            np.add.at(totals := np.zeros((len(sums), len(first), sums.shape[-1])), np.s_[:, pool], sums)
+            return totals
+
+        return dataclasses.replace(
+            self,
+            cells=Cells(*(field[first] for field in self.cells))._replace(condition=0 * first),
+            counts=self.counts.each(pooled),
+            group_of_condition={},
+            unknowns=tuple(dataclasses.replace(unknown, column=None) for unknown in self.unknowns),
+            groups=(1,) * len(self.groups),
+            conditions=1,
+        )
+
     def values(self, angles: Float[Any, "angle batch"], xp: Any = np) -> Values:
         # A split's gradient is one concatenation, where each slice's would be a slow padding.
         parts = xp.split(angles, [place.stop for _, _, place in self.blocks()])

@@ -17,6 +17,8 @@ from rsa_jax.parameters import check_whole
 _MOST_NESTED = 16
 _MOST_RESTARTS = 5
 _WORTH_A_RESTART = 1e-3
+# With this many conditions, fitting the ungrouped models on pooled counts repays a second compilation.
+_WORTH_POOLING = 24
 
 
 class Effort(NamedTuple):
@@ -123,6 +125,44 @@ def _onto_near_bounds(angles: Float[np.ndarray, " angle"]) -> Float[np.ndarray, 
     return np.where(np.abs(angles - bounds) < 1e-3, bounds, angles)
 
 
+def _fit_nested(
+    problem: Problem, nesting: Nesting, known: Float[np.ndarray, "replicate known angle"], effort: Effort, level: float
+) -> list[Ends]:
+    """One model's ends: from a batch of random starts, and one around the `known` optima.
+
+    It then restarts around its best ends, with some parameters drawn afresh, until that stops helping and the
+    gradient is `level`.
+    """
+    starts, count = effort.starts, problem.replicates
+    ties, draws = tie(problem, nesting), _Draws(problem, nesting, effort.seed, starts)
+    block = block_size(problem, starts * count)
+
+    def run(batch: list[np.ndarray], replicates: np.ndarray | None = None) -> list[Ends]:
+        return descend(problem, ties, np.array(batch), level / 100, effort.steps, block, replicates)
+
+    def around(exact: np.ndarray) -> np.ndarray:
+        return np.concatenate([exact, draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)])[:starts]
+
+    def afresh(ends: Ends) -> np.ndarray:
+        batch = draws.around(np.resize(distinct(ends, 4), (starts, problem.size)), keep=0.65)
+        batch[:2] = [ends.angles[0], _onto_near_bounds(ends.angles[0])][:starts]
+        return batch
+
+    batches = [[draws.around(draws.defaults[None], keep=0)] * count]
+    batches += [[around(own) for own in known[:, at : at + starts]] for at in range(0, known.shape[1], starts)]
+    ends = [Ends.ranked(*parts) for parts in zip(*map(run, batches), strict=True)]
+    unsettled = list(range(count))
+    for _ in range(_MOST_RESTARTS):
+        again = run([afresh(ends[at]) for at in unsettled], np.array(unsettled))
+        for at, more in zip(unsettled.copy(), again, strict=True):
+            best, ends[at] = ends[at].loss[0], Ends.ranked(more, ends[at])
+            if not ends[at].loss[0] < best - _WORTH_A_RESTART and (ends[at].converged(level) or np.isinf(best)):
+                unsettled.remove(at)
+        if not unsettled:
+            break
+    return ends
+
+
 def search(
     problem: Problem,
     given: Float[np.ndarray, "given angle"],
@@ -130,46 +170,20 @@ def search(
     level: float,
     progress: Callable[[int, int], None] | None,
 ) -> list[Ends]:
-    """For each replicate, every end of the full model's starts. Those include each nested optimum and `given`.
-
-    Each nested model gets a batch of random starts and one around the optima that it contains. It then restarts
-    around its best ends, with some parameters drawn afresh, until that stops helping and the gradient is `level`.
-    """
-    order, starts, count = nestings(problem)[0 if effort.nested else -1 :], effort.starts, problem.replicates
-    block = block_size(problem, starts * count)
-
-    def run(ties: Ties, batch: list[np.ndarray], replicates: np.ndarray | None = None) -> list[Ends]:
-        return descend(problem, ties, np.array(batch), level / 100, effort.steps, block, replicates)
-
-    def around(draws: _Draws, exact: np.ndarray) -> np.ndarray:
-        return np.concatenate([exact, draws.around(np.resize(exact, (starts, problem.size)), keep=0.9)])[:starts]
-
-    def afresh(draws: _Draws, ends: Ends) -> np.ndarray:
-        batch = draws.around(np.resize(distinct(ends, 4), (starts, problem.size)), keep=0.65)
-        batch[:2] = [ends.angles[0], _onto_near_bounds(ends.angles[0])][:starts]
-        return batch
-
+    """For each replicate, every end of the full model's starts. Those include each nested optimum and `given`."""
+    order = nestings(problem)[0 if effort.nested else -1 :]
+    pooled = problem.ungrouped() if problem.conditions >= _WORTH_POOLING and effort.nested else None
+    leaders, spread = np.unique(tie(problem, (Freedom.SHARED,) * len(problem.unknowns)).leader, return_inverse=True)
     optima: dict[Nesting, Float[np.ndarray, "replicate 1 angle"]] = {}
     for nesting in order:
-        ties, draws = tie(problem, nesting), _Draws(problem, nesting, effort.seed, starts)
         inherited = [optimum for simpler, optimum in optima.items() if all(np.less_equal(simpler, nesting))]
-        known = np.concatenate([*inherited, np.tile(given if nesting == order[-1] else given[:0], (count, 1, 1))], 1)
-
-        batches = [[draws.around(draws.defaults[None], keep=0)] * count]
-        batches += [
-            [around(draws, own) for own in known[:, at : at + starts]] for at in range(0, known.shape[1], starts)
-        ]
-        ends = [Ends.ranked(*parts) for parts in zip(*(run(ties, batch) for batch in batches), strict=True)]
-
-        unsettled = list(range(count))
-        for _ in range(_MOST_RESTARTS):
-            again = run(ties, [afresh(draws, ends[at]) for at in unsettled], np.array(unsettled))
-            for at, more in zip(unsettled.copy(), again, strict=True):
-                best, ends[at] = ends[at].loss[0], Ends.ranked(more, ends[at])
-                if not ends[at].loss[0] < best - _WORTH_A_RESTART and (ends[at].converged(level) or np.isinf(best)):
-                    unsettled.remove(at)
-            if not unsettled:
-                break
+        offered = np.tile(given if nesting == order[-1] else given[:0], (problem.replicates, 1, 1))
+        known = np.concatenate([*inherited, offered], 1)
+        if pooled and Freedom.GROUPED not in nesting:
+            found = _fit_nested(pooled, nesting, known[..., leaders], effort, level)
+            ends = [one._replace(angles=one.angles[:, spread]) for one in found]
+        else:
+            ends = _fit_nested(problem, nesting, known, effort, level)
         optima[nesting] = np.array([one.angles[:1] for one in ends])
         if progress:
             progress(len(optima), len(order))

@@ -7,6 +7,8 @@ import scipy.optimize
 import scipy.special
 
 import rsa_jax as rsa
+from rsa_jax.inference.binding import bind
+from rsa_jax.inference.problem import score_exactly
 
 MODEL = rsa.Generics()
 COUNTS = rsa.datasets.context_counts()
@@ -106,6 +108,30 @@ def test_a_richer_model_never_scores_lower_even_with_a_poor_search(seed):
     assert grouped.log_likelihood >= shared.log_likelihood - 1e-6
     resumed = rsa.fit(MODEL, table, by={"cost": "context"}, start=grouped, starts=2, seed=99)
     assert resumed.log_likelihood >= grouped.log_likelihood - 1e-6
+
+
+def test_many_groups_reach_each_groups_own_best_and_pool_to_the_ungrouped_fit(float64):
+    random, costs = np.random.default_rng(0), np.linspace(-1, 1, 30)
+    table = pd.DataFrame({"context": np.arange(30).repeat(4), "prevalence": random.choice([0.1, 0.31, 0.7, 0.75], 120)})
+    curves = rsa.sweep(MODEL, cost=costs)["endorsement"].values
+    rates = [np.interp(row.prevalence, MODEL.bins, curves[row.context]) for row in table.itertuples()]
+    table = table.assign(trials=50, endorsed=random.binomial(50, rates))
+    fixed = FEMALE | {"sig_weights": [1, 1, 1], "alpha1": 1, "alpha2": 1}
+
+    def best_alone(rows):
+        def loss(cost):
+            return -bernoulli(rows, rates_by_predict(rows, fixed | {"cost": cost}))
+
+        return -scipy.optimize.minimize_scalar(loss, bounds=(-3, 3)).fun
+
+    result = rsa.fit(MODEL, table, by={"cost": "context"}, fixed=fixed, starts=16)
+    assert result.log_likelihood == pytest.approx(
+        sum(best_alone(rows) for _, rows in table.groupby("context")), abs=1e-4
+    )
+    pooled = bind(result.analysis).problem.ungrouped()
+    assert len(pooled.cells.condition) == 4
+    score = score_exactly(pooled, {"cost": np.full((1, 1, 1), 0.3)}).total
+    assert score == pytest.approx(bernoulli(table, rates_by_predict(table, fixed | {"cost": 0.3})))
 
 
 def test_a_search_cut_short_does_not_claim_to_have_converged():
