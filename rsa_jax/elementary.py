@@ -30,8 +30,10 @@ def _twice_atanh(z: Float[Array, "*shape"], most: float) -> Float[Array, "*shape
 
 
 def log1p_of_fraction(fraction: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
-    """log(1 + fraction) on [0, 1]."""
-    return _twice_atanh(fraction / (2 + fraction), 1 / 3) if on_cpu() else jnp.log1p(fraction)
+    """log(1 + fraction) on [0, 1]. In float64 the series is so long that it doubles the time to compile and load."""
+    if fraction.dtype != jnp.float32 or not on_cpu():
+        return jnp.log1p(fraction)
+    return _twice_atanh(fraction / (2 + fraction), 1 / 3)
 
 
 @jax.custom_jvp
