@@ -60,24 +60,31 @@ def filling(result):
     return "np.exp of as many numbers", functools.partial(np.exp, np.zeros(result.nbytes // 4, np.float32))
 
 
+def fetched(work, *arguments):
+    return np.asarray(work(*arguments))
+
+
 def against_memo():
     """Jobs that memo does as they stand. It is handed its priors ready on the device, and labels nothing."""
     forms = memo_forms(10, ("tuned", "literal", "first_speaker"))
-    grid = {"potential": line(310), "mean_when_present": line(290)}
-    priors = jax.device_put(rsa.sweep(MODEL, grid, outputs="prior")["prior"].values.reshape(-1, 10))
     even = jax.device_put((MODEL.predict()["prior"].values, np.full(10, 0.1)))
     ours = jax.jit(lambda alpha: MODEL.apply(alpha1=alpha, sig_weights=[1, 0, 1]))
     theirs = jax.jit(lambda alpha, *tables: forms["tuned"](*tables, alpha, 1.0, 0.0))
     agree("memo", ours(1.3), np.asarray(theirs(1.3, *even)), 1e-5)
     yield "`apply` under `jit`, in a loop", lambda: ours(1.3), "memo", lambda: theirs(1.3, *even)
-    tables = {"l0": forms["literal"], "s1": lambda prior: forms["first_speaker"](prior, 1.0, 0.0).T}
-    for output, form in tables.items():
+    for output, count, form in (
+        ("endorsement", 70, lambda prior: forms["tuned"](prior, even[1], 1.0, 1.0, 0.0)),
+        ("l0", 900, forms["literal"]),
+        ("s1", 900, lambda prior: forms["first_speaker"](prior, 1.0, 0.0).T),
+    ):
+        grid = {"potential": line(100), "mean_when_present": line(count), "sig_weights": [1, 0, 1]}
+        priors = jax.device_put(rsa.sweep(MODEL, grid, outputs="prior")["prior"].values.reshape(-1, 10))
         ways = (jax.jit(functools.partial(jax.lax.map, form, batch_size=size)) for size in (256, 4096, len(priors)))
-        peer = fastest(lambda way=way: np.asarray(way(priors)) for way in ways)[0]
+        peer = fastest(functools.partial(fetched, way, priors) for way in ways)[0]
         work = functools.partial(rsa.sweep, MODEL, grid, outputs=output)
-        agree("memo", work()[output].values.reshape(-1, 2, 10, 10), peer(), 1e-5)
+        agree("memo", work()[output].values.ravel(), peer().ravel(), 1e-5)
         programs._compiled.cache_clear()
-        yield f"`sweep`, `{output}` of 89,900 priors", work, "memo", peer
+        yield f"`sweep`, `{output}` of {len(priors):,} priors", work, "memo", peer
 
 
 def sweep_cases(folder):
@@ -89,10 +96,7 @@ def sweep_cases(folder):
     yield "`predict`, hyperbole", lambda: game.predict(alpha=RANDOM.random()), *rebuilt
     yield "making that game", rsa.gallery.hyperbole, "tracing its kernel", lambda: jax.eval_shape(lambda: game.apply())
     yield from against_memo()
-    sweeps = {
-        f"{count:,} priors": (MODEL, {"potential": line(count // 70), "concentration": 1 + 20 * line(70)})
-        for count in (7_000, 7_000_000)
-    }
+    sweeps = {"7,000,000 priors": (MODEL, {"potential": line(100_000), "concentration": 1 + 20 * line(70)})}
     grid = {"potential": line(310), "mean_when_present": line(290)}
     for output in ("log_endorsement", "prior", "l1_prevalence", "l1_threshold", "l1_sig", "l1"):
         sweeps[f"`{output}` of 89,900 priors"] = MODEL, grid | {"outputs": output}

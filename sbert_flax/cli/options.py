@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,9 +19,10 @@ Corpus = Annotated[
         metavar="[CORPUS]",
     ),
 ]
-Preset = Annotated[str, typer.Option(help="The settings to start from: fast or paper.")]
-Trials = Annotated[int, typer.Option(help="Seeds to run, each with its own split and weights.")]
-FirstSeed = Annotated[int, typer.Option(help="The first trial's seed.")]
+_Preset = Annotated[str, typer.Option(help="The settings to start from: fast or paper.")]
+_Seed = Annotated[int, typer.Option(help="The same seed gives the same run.")]
+_Trials = Annotated[int, typer.Option(help="Seeds to run, each with its own split and weights.")]
+_FirstSeed = Annotated[int, typer.Option(help="The first trial's seed.")]
 Out = Annotated[
     Path | None, typer.Option(help="The folder to write. By default, the next free of runs/1, runs/2...", metavar="DIR")
 ]
@@ -35,10 +37,17 @@ _OPTIONS: dict[str, Any] = {"test_tokens": _TestTokens, "ignore": _Ignore, "enco
     field.name: Annotated[field.type | None, typer.Option(help=field.metadata["meaning"])]  # type: ignore[operator]
     for field in dataclasses.fields(Settings)
 }
-for_training = commands.with_options(
-    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-    for name, annotation in _OPTIONS.items()
-)
+
+
+def for_training(preset: str, trials: int | None = None) -> Callable[[commands.Command], commands.Command]:
+    """The options of a command that trains from this preset, once or by default for this many trials."""
+    seeds = {"trials": (_Trials, trials), "seed": (_FirstSeed, 0)} if trials else {"seed": (_Seed, 0)}
+    usual = {"out": (Out, None), "preset": (_Preset, preset), **seeds}
+    usual |= {"overwrite": (commands.Overwrite, False), "as_json": (commands.Json, False)}
+    return commands.with_options(
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in (usual | {name: (kind, None) for name, kind in _OPTIONS.items()}).items()
+    )
 
 
 def or_next_free(out: Path | None) -> Path:

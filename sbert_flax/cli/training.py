@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 import sbert_flax as sbert
-from rsa_jax.support import commands, console
+from rsa_jax.support import console
 from rsa_jax.support.errors import listing
 from sbert_flax.cli import options, showing
 from sbert_flax.errors import SettingsError
@@ -24,29 +24,25 @@ _TRAININGS = {
 }
 
 
-def _run(job: Callable[..., Result], corpus: Path | None, out: Path, **given: Any) -> Result:
+def _run(
+    job: Callable[..., Result], corpus: Path | None, out: Path | None, as_json: bool, **given: Any
+) -> tuple[Result, Path]:
+    """A job's result and its folder. With --json, printing it ends the command."""
+    out = options.or_next_free(out)
     try:
         with console.progress("Training") as progress:
-            return job(corpus, out=out, progress=progress, **given)
+            result: Any = job(corpus, out=out, progress=progress, **given)
     except KeyboardInterrupt:
         console.say(f"Stopped. To resume, repeat the command with --out {shlex.quote(str(out))}", stderr=True)
         raise
+    if as_json:
+        print(console.to_json(result.summary() | {"out": str(out)}))
+        raise typer.Exit
+    return result, out
 
 
-def _print_json(result: Any, out: Path) -> None:
-    print(console.to_json(result.summary() | {"out": str(out)}))
-
-
-@options.for_training
-def train(
-    corpus: options.Corpus = None,
-    preset: options.Preset = "fast",
-    seed: Annotated[int, typer.Option(help="The same seed gives the same run.")] = 0,
-    out: options.Out = None,
-    overwrite: commands.Overwrite = False,
-    as_json: commands.Json = False,
-    **changes: Any,
-) -> None:
+@options.for_training("fast")
+def train(corpus: options.Corpus = None, **given: Any) -> None:
     """Train a model, and score it on held-out chunks.
 
     A table has the columns previous and current, and one for each sense. Settings left out come from the preset.
@@ -58,11 +54,7 @@ def train(
     from sbert_flax.evaluate import commonest_types, described
     from sbert_flax.results import over_seeds
 
-    out = options.or_next_free(out)
-    run = _run(sbert.train, corpus, out, preset=preset, seed=seed, overwrite=overwrite, **changes)
-    if as_json:
-        _print_json(run, out)
-        return
+    run, out = _run(sbert.train, corpus, **given)
     score = run.summary()
     questions = score["questions"]
     rows = [
@@ -85,17 +77,8 @@ def train(
     console.say(f"The run is in {out}." + f" It was resumed from epoch {run.resumed_from:,}." * bool(run.resumed_from))
 
 
-@options.for_training
-def reproduce(
-    corpus: options.Corpus = None,
-    out: options.Out = None,
-    trials: options.Trials = 6,
-    preset: options.Preset = "paper",
-    seed: options.FirstSeed = 0,
-    overwrite: commands.Overwrite = False,
-    as_json: commands.Json = False,
-    **changes: Any,
-) -> None:
+@options.for_training("paper", trials=6)
+def reproduce(corpus: options.Corpus = None, **given: Any) -> None:
     """Run the paper's protocol, and draw its learning curves.
 
     Writes two pictures, the scores and wrong answers at every epoch, the controls, and each trial's run folder.
@@ -103,11 +86,7 @@ def reproduce(
     """
     from sbert_flax.evaluate import commonest_types, described
 
-    out = options.or_next_free(out)
-    result = _run(sbert.reproduce, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
-    if as_json:
-        _print_json(result, out)
-        return
+    (result, out), trials = _run(sbert.reproduce, corpus, **given), given["trials"]
     summary = result.summary()
     epochs = summary["epochs"]
     shown = [record for record in epochs if record["epoch"].bit_count() == 1 or record is epochs[-1]]
@@ -123,27 +102,14 @@ def reproduce(
     console.say(f"The pictures, the tables and each trial's run are in {out}.")
 
 
-@options.for_training
-def controls(
-    corpus: options.Corpus = None,
-    out: options.Out = None,
-    trials: options.Trials = 6,
-    preset: options.Preset = "fast",
-    seed: options.FirstSeed = 0,
-    overwrite: commands.Overwrite = False,
-    as_json: commands.Json = False,
-    **changes: Any,
-) -> None:
+@options.for_training("fast", trials=6)
+def controls(corpus: options.Corpus = None, **given: Any) -> None:
     """Run every control, over several seeds.
 
     Trains each seed as usual, without senses, and with whole sense states held out. Sets each beside the Bayes
     ceiling, the nearest training chunk, blanked senses and flipped pairs.
     """
-    out = options.or_next_free(out)
-    result = _run(sbert.controls, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
-    if as_json:
-        _print_json(result, out)
-        return
+    (result, out), trials = _run(sbert.controls, corpus, **given), given["trials"]
     trainings = result.summary()["trainings"]
     for name, title in _TRAININGS.items():
         if name in trainings:
@@ -168,18 +134,12 @@ def _median_and_range(epochs: Sequence[float]) -> str:
     return median + f" ({lowest} to {highest})" * (lowest != highest)
 
 
-@options.for_training
+@options.for_training("paper", trials=6)
 def frequency(
     corpus: options.Corpus = None,
     ratios: Annotated[str, typer.Option(help="Ratios of the first particle to the second.")] = "4,2,1,0.5",
     particles: Annotated[str, typer.Option(help="The two words whose ratio varies.")] = "ne,yo",
-    out: options.Out = None,
-    trials: options.Trials = 6,
-    preset: options.Preset = "paper",
-    seed: options.FirstSeed = 0,
-    overwrite: commands.Overwrite = False,
-    as_json: commands.Json = False,
-    **changes: Any,
+    **given: Any,
 ) -> None:
     """Vary the ratio of ne to yo, and plot when each is learned.
 
@@ -188,12 +148,8 @@ def frequency(
     \b
     A quick look at phase I: sbert-flax frequency --ratios 2,1,0.5 --trials 2 --epochs 8
     """
-    out = options.or_next_free(out)
-    changes |= {"ratios": _ratios(ratios), "particles": particles}
-    result = _run(sbert.frequency, corpus, out, trials=trials, preset=preset, seed=seed, overwrite=overwrite, **changes)
-    if as_json:
-        _print_json(result, out)
-        return
+    given |= {"ratios": _ratios(ratios), "particles": particles}
+    (result, out), trials = _run(sbert.frequency, corpus, **given), given["trials"]
     rows = [
         (it["ratio"], word, *(_median_and_range(found[name]) for name in ("first", "stays", "alone")), found["led_in"])
         for it in result.summary()["ratios"]
