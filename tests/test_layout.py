@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,12 @@ def test_a_process_ends_with_its_commands_status(line, status):
     run = subprocess.run([sys.executable, "-m", "rsa_jax", *line.split()], capture_output=True, text=True)
     assert (run.returncode, run.stdout) == (status, "")
     assert line.split()[1].lstrip("-") in run.stderr
+
+
+def test_a_label_that_the_terminal_lacks_is_escaped():
+    command = [sys.executable, "-m", "rsa_jax", "predict", "--bins", "2", "--sig", "危険=1,2"]
+    shown = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert rb"\u5371\u967a" in shown
 
 
 def test_files_and_options_can_give_every_setting_of_a_game():
