@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -77,10 +77,20 @@ def sweep(
     return result
 
 
-def _shown(job: Job) -> contextlib.AbstractContextManager[Progress]:
+@contextlib.contextmanager
+def _shown(job: Job) -> Iterator[Progress]:
     from rsa_jax.support import console
 
-    return console.progress(f"Writing {machine.in_units(job.bytes)} for {job.space.size:,} configurations")
+    untold = [f"The store will hold {machine.in_units(job.bytes)}, for {job.space.size:,} configurations."]
+    with console.progress("Writing") as bar:
+
+        def report(done: int, total: int) -> None:
+            # Not before, as a store may be refused or be finished already.
+            if untold and done < total:
+                console.say(untold.pop(), stderr=True)
+            bar(done, total)
+
+        yield report
 
 
 def _gathered(job: Job, progress: Progress | None) -> tuple[Arrays, Counter[Cause]]:

@@ -186,6 +186,12 @@ def test_a_finished_store_that_lost_a_chunk_is_refused_and_then_mended(damage, t
     xr.testing.assert_allclose(rsa.open_sweep(tmp_path / "x.zarr"), run())
 
 
+def test_a_stores_size_is_told_only_when_there_is_writing_to_do(tmp_path, capsys):
+    for _ in range(2):
+        rsa.sweep(rsa.Generics(), potential=np.linspace(0, 1, 50), store=tmp_path / "x.zarr")
+    assert capsys.readouterr().err.count("The store will hold 2 kB, for 50 configurations.") == 1
+
+
 def test_a_store_of_the_first_format_opens():
     found = rsa.open_sweep(Path(__file__).parents[1] / "reference/sweep-format-1.zarr")
     assert_same(found, rsa.sweep(MODEL, potential=[0.1, 0.5, 0.9]))
