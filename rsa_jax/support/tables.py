@@ -177,7 +177,7 @@ def _from_text(text: str, keys: set[str], name: str) -> tuple[list[str], pd.Data
         _, at, header = candidates[separator]
         if not any(header):
             raise DataError(f"{name} is empty. It needs a header row and at least one row of data.")
-        body = text.replace("\r\n", "\n").replace("\r", "\n").split("\n", at + 1)[at + 1 :]
+        body = io.StringIO(text, newline=None).getvalue().split("\n", at + 1)[at + 1 :]
         # The columns sought repeat a few values, so categories are quick. For an identifier they would be slow.
         kinds = {place: "category" if _key(title) in keys else object for place, title in enumerate(header)}
         # One spare column shows rows that are too long. The first line fixes that width for the parser.
