@@ -94,9 +94,13 @@ def sweep_cases(folder):
     yield "`predict`, one or in a loop", lambda: MODEL.predict(potential=RANDOM.random(), alpha1=1.3), *rebuilt
     game = rsa.gallery.hyperbole()
     yield "`predict`, hyperbole", lambda: game.predict(alpha=RANDOM.random()), *rebuilt
+    yield "making that game", rsa.gallery.hyperbole, *rebuilt
     yield "making that game", rsa.gallery.hyperbole, "tracing its kernel", lambda: jax.eval_shape(lambda: game.apply())
     yield from against_memo()
-    sweeps = {"7,000,000 priors": (MODEL, {"potential": line(100_000), "concentration": 1 + 20 * line(70)})}
+    sweeps = {
+        f"{count:,} priors": (MODEL, {"potential": line(count // 70), "concentration": 1 + 20 * line(70)})
+        for count in (7_000, 7_000_000)
+    }
     grid = {"potential": line(310), "mean_when_present": line(290)}
     for output in ("log_endorsement", "prior", "l1_prevalence", "l1_threshold", "l1_sig", "l1"):
         sweeps[f"`{output}` of 89,900 priors"] = MODEL, grid | {"outputs": output}
